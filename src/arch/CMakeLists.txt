@@ -1,0 +1,1 @@
+sonde_module(arch FREESTANDING USES base)

@@ -1,0 +1,50 @@
+/* The host's general registers, numbered as DWARF numbers them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifndef __x86_64__
+#error "sonde runs on x86-64"
+#endif
+
+enum arch_register {
+    ARCH_RAX,
+    ARCH_RDX,
+    ARCH_RCX,
+    ARCH_RBX,
+    ARCH_RSI,
+    ARCH_RDI,
+    ARCH_RBP,
+    ARCH_RSP,
+    ARCH_R8,
+    ARCH_R9,
+    ARCH_R10,
+    ARCH_R11,
+    ARCH_R12,
+    ARCH_R13,
+    ARCH_R14,
+    ARCH_R15,
+    ARCH_RIP,
+    ARCH_REGISTER_COUNT,
+
+    ARCH_FP = ARCH_RBP,
+    ARCH_SP = ARCH_RSP,
+    ARCH_PC = ARCH_RIP,
+};
+
+struct registers {
+    uint64_t values[ARCH_REGISTER_COUNT];
+    uint32_t known; /* a bit for each register whose value holds */
+};
+
+static inline void registers_set(struct registers *registers, enum arch_register which, uint64_t value)
+{
+    registers->values[which] = value;
+    registers->known |= 1U << which;
+}
+
+static inline bool registers_have(const struct registers *registers, enum arch_register which)
+{
+    return registers->known >> which & 1;
+}

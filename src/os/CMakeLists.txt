@@ -1,0 +1,1 @@
+sonde_module(os USES base util LIBRARIES Threads::Threads)

@@ -1,0 +1,1 @@
+sonde_module(unwind FREESTANDING USES base arch)

@@ -1,0 +1,1 @@
+sonde_module(util USES base PACKAGES libxxhash)
