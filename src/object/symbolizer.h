@@ -1,22 +1,8 @@
 /* Turns places in an object into function names, source lines and chains of inlined calls. */
 #pragma once
 
+#include "base/source_frame.h"
 #include "object/object.h"
-
-/* One level of an address's inlining. Strings are NULL and numbers 0 where unknown. */
-struct source_frame {
-    const char *function; /* demangled; never NULL */
-    const char *declared_file;
-    uint32_t declared_line;
-    const char *file; /* where this level stands: at the address itself, or at the call of the next level */
-    uint32_t line;
-};
-
-/* Borrowed from the symbolizer until its next call. */
-struct source_frames {
-    const struct source_frame *items; /* the real function first, then what was inlined into it, innermost last */
-    size_t count;                     /* at least 1 */
-};
 
 struct symbolizer;
 
@@ -28,7 +14,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 DEFINE_RELEASE(symbolizer)
 
 /* Always gives a name. Code that no symbol covers is "OBJECT+0xSTART", by the link address of its FDE, or of the
- * place itself if it has none. */
+ * place itself if it has none. The result is borrowed until the next call. */
 struct source_frames symbolizer_lookup(struct symbolizer *symbolizer, struct object_offset offset);
 /* Hands over the next thing that a user should hear of, such as a debug file that does not match, or gives NULL. */
 struct error *symbolizer_take_warning(struct symbolizer *symbolizer);

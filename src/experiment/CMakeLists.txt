@@ -1,0 +1,1 @@
+sonde_module(experiment USES base util os PACKAGES libzstd libxxhash)

@@ -1,0 +1,169 @@
+/* The rows of an experiment file's tables. docs/format.md specifies them.
+ *
+ * Every number in the enums below is stored in files: add to them, and never change or reuse one. Rows of strings,
+ * objects, frames, stacks, functions, processes and threads are numbered from 1 in file order, and 0 means none.
+ * Times count from the start of the recording. */
+#pragma once
+
+#include "base/cursor.h"
+
+enum chunk_kind {
+    CHUNK_NONE = 0,
+    CHUNK_STRINGS = 1,
+    CHUNK_OBJECTS = 2,
+    CHUNK_FRAMES = 3,
+    CHUNK_STACKS = 4,
+    CHUNK_FUNCTIONS = 5,
+    CHUNK_NAMES = 6,
+    CHUNK_PROCESSES = 7,
+    CHUNK_THREADS = 8,
+    CHUNK_MAPPINGS = 9,
+    CHUNK_METRICS = 10,
+    CHUNK_FACTS = 11,
+    CHUNK_EVENTS = 12,
+    CHUNK_END = 13,
+    CHUNK_KIND_COUNT
+};
+
+struct string_row {
+    struct bytes text;
+};
+
+enum object_kind {
+    OBJECT_FILE = 0,
+    OBJECT_VDSO = 1,
+    OBJECT_KERNEL = 2,    /* offsets are run-time addresses */
+    OBJECT_GENERATED = 3, /* code in anonymous memory; offsets are run-time addresses */
+    OBJECT_MARKER = 4,    /* not code: its path, such as "[kernel]", names its one frame */
+};
+
+#define MARKER_KERNEL "[kernel]"
+#define MARKER_UNSAMPLED "[unsampled]"
+#define MARKER_TRUNCATED "[truncated]"
+
+struct object_row {
+    uint32_t kind;
+    struct bytes path;
+    struct bytes build_id;
+    /* These identify a file that has no build ID. `modified` is in nanoseconds since 1970. */
+    uint64_t size;
+    uint64_t modified;
+};
+
+struct frame_row {
+    uint32_t object;
+    uint64_t offset; /* in the object's file; for a caller, that of the last byte of the call */
+};
+
+/* A stack is its innermost frame on top of a shorter stack. */
+struct stack_row {
+    uint32_t parent;
+    uint32_t frame;
+};
+
+/* `name` and `file` are strings. */
+struct function_row {
+    uint32_t name;
+    uint32_t file;
+    uint32_t line;
+};
+
+/* Depth 0 names a frame's real function; the rows after it, with depths 1, 2, ..., are those inlined there. */
+struct name_row {
+    uint32_t frame;
+    uint32_t depth;
+    uint32_t function;
+    uint32_t file;
+    uint32_t line;
+};
+
+struct process_row {
+    uint32_t pid;
+    uint32_t parent;
+    uint64_t time;
+};
+
+struct thread_row {
+    uint32_t tid;
+    uint32_t process;
+    uint64_t time;
+};
+
+/* A process starts with its parent's mappings, and loses them all at FACT_PROCESS_EXEC. */
+struct mapping_row {
+    uint32_t process;
+    uint32_t object;
+    uint64_t time;
+    uint64_t start;
+    uint64_t size;
+    uint64_t offset;
+};
+
+enum event_kind {
+    EVENT_CPU_SAMPLE = 1,    /* value 0: the CPU time that the sample stands for */
+    EVENT_CPU_REMAINDER = 2, /* value 0: CPU time that no sample stands for, under a marker */
+    EVENT_KIND_COUNT
+};
+
+enum { EVENT_VALUE_COUNT = 4 };
+
+/* An event spans [time, time + duration], and its values are spread evenly over that. */
+struct event {
+    uint64_t time;
+    uint64_t duration;
+    uint32_t thread;
+    uint32_t stack;
+    uint32_t cpu_plus_one; /* 0 if the CPU is not known */
+    uint64_t values[EVENT_VALUE_COUNT];
+};
+
+/* One term of a metric. Rows with the same name add up. */
+struct metric_row {
+    struct bytes name;
+    struct bytes unit;
+    struct bytes description;
+    uint32_t event_kind;
+    uint32_t value;
+};
+
+enum fact_key {
+    /* About the recording. A later fact replaces an earlier one, except for warnings and counts. */
+    FACT_WARNING = 1,        /* text */
+    FACT_LOST = 2,           /* number: that many more records were lost */
+    FACT_DEFAULT_METRIC = 3, /* text */
+    FACT_VERSION = 4,        /* text: sonde's */
+    FACT_COMMAND_LINE = 5,   /* text: sonde's own arguments, each ended by a NUL */
+    FACT_STARTED = 6,        /* number: nanoseconds since 1970 */
+    FACT_HOST = 7,           /* text */
+    FACT_KERNEL = 8,         /* text */
+    FACT_CPU_MODEL = 9,      /* text */
+    FACT_CPU_COUNT = 10,     /* number */
+    FACT_ENGINE = 11,        /* text */
+    FACT_FREQUENCY = 12,     /* number: Hz */
+    FACT_WALL_TIME = 13,     /* number: how long the target ran or was watched */
+    FACT_USER_TIME = 14,     /* number: as the kernel accounts it, for the command and the children it waited for */
+    FACT_SYSTEM_TIME = 15,   /* number: likewise */
+    FACT_FAILURE = 16,       /* text: why the recording stopped early */
+    FACT_RUN_KEY_COUNT,
+
+    /* About the process `subject`. */
+    FACT_PROCESS_EXEC = 64,      /* text: the name of the program that it now runs */
+    FACT_PROCESS_ARGUMENTS = 65, /* text: that program's arguments, each ended by a NUL */
+    FACT_PROCESS_END = 66,
+    FACT_PROCESS_STATUS = 67, /* number: as wait(2) gives it */
+
+    /* About the thread `subject`. */
+    FACT_THREAD_NAME = 96, /* text */
+    FACT_THREAD_END = 97,
+};
+
+/* Where the ranges of keys begin. */
+enum { FACTS_OF_PROCESSES = 64, FACTS_OF_THREADS = 96, FACTS_UNASSIGNED = 128 };
+
+struct fact_row {
+    uint32_t key;
+    uint32_t subject;
+    uint64_t time;
+    uint64_t number;
+    struct bytes text;
+};

@@ -1,0 +1,90 @@
+/* Which column holds which field. Column IDs are stored in files: never change or reuse one. */
+#include "experiment/table.h"
+
+#define COLUMN(id, encoding, type, field)                                                   \
+    {                                                                                       \
+        id, COLUMN_##encoding, sizeof((struct type){0}.field), offsetof(struct type, field) \
+    }
+
+/* clang-format off */
+static const struct schema SCHEMAS[CHUNK_KIND_COUNT] = {
+    [CHUNK_STRINGS] = {sizeof(struct string_row), {
+        COLUMN(1, BYTES, string_row, text),
+    }},
+    [CHUNK_OBJECTS] = {sizeof(struct object_row), {
+        COLUMN(1, PLAIN, object_row, kind),
+        COLUMN(2, BYTES, object_row, path),
+        COLUMN(3, BYTES, object_row, build_id),
+        COLUMN(4, PLAIN, object_row, size),
+        COLUMN(5, DELTA, object_row, modified),
+    }},
+    [CHUNK_FRAMES] = {sizeof(struct frame_row), {
+        COLUMN(1, PLAIN, frame_row, object),
+        COLUMN(2, PLAIN, frame_row, offset),
+    }},
+    [CHUNK_STACKS] = {sizeof(struct stack_row), {
+        COLUMN(1, DELTA, stack_row, parent),
+        COLUMN(2, DELTA, stack_row, frame),
+    }},
+    [CHUNK_FUNCTIONS] = {sizeof(struct function_row), {
+        COLUMN(1, DELTA, function_row, name),
+        COLUMN(2, PLAIN, function_row, file),
+        COLUMN(3, PLAIN, function_row, line),
+    }},
+    [CHUNK_NAMES] = {sizeof(struct name_row), {
+        COLUMN(1, DELTA, name_row, frame),
+        COLUMN(2, PLAIN, name_row, depth),
+        COLUMN(3, DELTA, name_row, function),
+        COLUMN(4, PLAIN, name_row, file),
+        COLUMN(5, PLAIN, name_row, line),
+    }},
+    [CHUNK_PROCESSES] = {sizeof(struct process_row), {
+        COLUMN(1, DELTA, process_row, pid),
+        COLUMN(2, DELTA, process_row, parent),
+        COLUMN(3, DELTA, process_row, time),
+    }},
+    [CHUNK_THREADS] = {sizeof(struct thread_row), {
+        COLUMN(1, DELTA, thread_row, tid),
+        COLUMN(2, DELTA, thread_row, process),
+        COLUMN(3, DELTA, thread_row, time),
+    }},
+    [CHUNK_MAPPINGS] = {sizeof(struct mapping_row), {
+        COLUMN(1, DELTA, mapping_row, process),
+        COLUMN(2, PLAIN, mapping_row, object),
+        COLUMN(3, DELTA, mapping_row, time),
+        COLUMN(4, DELTA, mapping_row, start),
+        COLUMN(5, PLAIN, mapping_row, size),
+        COLUMN(6, PLAIN, mapping_row, offset),
+    }},
+    [CHUNK_METRICS] = {sizeof(struct metric_row), {
+        COLUMN(1, BYTES, metric_row, name),
+        COLUMN(2, BYTES, metric_row, unit),
+        COLUMN(3, BYTES, metric_row, description),
+        COLUMN(4, PLAIN, metric_row, event_kind),
+        COLUMN(5, PLAIN, metric_row, value),
+    }},
+    [CHUNK_FACTS] = {sizeof(struct fact_row), {
+        COLUMN(1, PLAIN, fact_row, key),
+        COLUMN(2, DELTA, fact_row, subject),
+        COLUMN(3, DELTA, fact_row, time),
+        COLUMN(4, PLAIN, fact_row, number),
+        COLUMN(5, BYTES, fact_row, text),
+    }},
+    [CHUNK_EVENTS] = {sizeof(struct event), {
+        COLUMN(1, DELTA, event, time),
+        COLUMN(2, PLAIN, event, duration),
+        COLUMN(3, DELTA, event, thread),
+        COLUMN(4, DELTA, event, stack),
+        COLUMN(5, PLAIN, event, cpu_plus_one),
+        COLUMN(16, PLAIN, event, values[0]),
+        COLUMN(17, PLAIN, event, values[1]),
+        COLUMN(18, PLAIN, event, values[2]),
+        COLUMN(19, PLAIN, event, values[3]),
+    }},
+};
+/* clang-format on */
+
+const struct schema *schema_of(uint32_t chunk_kind)
+{
+    return chunk_kind < CHUNK_KIND_COUNT && SCHEMAS[chunk_kind].row_size ? &SCHEMAS[chunk_kind] : NULL;
+}

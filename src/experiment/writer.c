@@ -1,0 +1,231 @@
+#include "experiment/writer.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "experiment/chunk.h"
+#include "experiment/table.h"
+#include "util/string_pool.h"
+
+/* A table is sealed into a chunk when it reaches this size, and a text is cut to it, which keeps every chunk well
+ * under CHUNK_MAX_SIZE. */
+#define SEAL_SIZE (8 * MIB)
+
+struct pending_table {
+    struct table_builder builder;
+    struct chunk_header header;
+    uint32_t total_rows;
+};
+
+struct writer {
+    struct output output;
+    enum output_mode mode;
+    struct error *failure;
+    bool has_written;
+
+    /* In the order of writing: the kinds before CHUNK_EVENTS, then one table for each kind of event. */
+    struct pending_table tables[CHUNK_EVENTS + EVENT_KIND_COUNT];
+    struct string_pool strings;
+    struct string_pool functions; /* the bytes of each function_row */
+
+    struct chunk_codec codec;
+    struct buffer payload;
+    struct buffer sealed;
+};
+
+struct error *writer_open(const char *path, enum output_mode mode, struct writer **writer)
+{
+    struct output output;
+    TRY(output_open(&output, path, mode));
+    struct writer *self = *writer = xcalloc(1, sizeof *self);
+    self->output = output;
+    self->mode = mode;
+    for (uint32_t i = 0; i < COUNT_OF(self->tables); i++) {
+        uint32_t kind = MIN(i, (uint32_t)CHUNK_EVENTS);
+        self->tables[i].builder.schema = schema_of(kind);
+        self->tables[i].header = (struct chunk_header){.kind = kind, .subkind = i - kind, .first_time = TIME_NEVER};
+    }
+    if (mode != OUTPUT_EXTEND)
+        file_header_append(&self->sealed);
+    return NULL;
+}
+
+void writer_destroy(struct writer *writer)
+{
+    if (writer->has_written)
+        output_close(&writer->output);
+    else
+        output_discard(&writer->output);
+    error_destroy(writer->failure);
+    for (size_t i = 0; i < COUNT_OF(writer->tables); i++)
+        table_builder_deinit(&writer->tables[i].builder);
+    string_pool_deinit(&writer->strings);
+    string_pool_deinit(&writer->functions);
+    chunk_codec_deinit(&writer->codec);
+    buffer_deinit(&writer->payload);
+    buffer_deinit(&writer->sealed);
+    free(writer);
+}
+
+const struct output *writer_output(const struct writer *writer)
+{
+    return &writer->output;
+}
+
+static void seal_tables(struct writer *writer)
+{
+    for (size_t i = 0; i < COUNT_OF(writer->tables); i++) {
+        struct pending_table *table = &writer->tables[i];
+        if (table->builder.rows == 0)
+            continue;
+        writer->payload.size = 0;
+        table_builder_finish(&table->builder, &writer->payload);
+        table->header.first_time = MIN(table->header.first_time, table->header.last_time);
+        chunk_append(&writer->codec, table->header, buffer_bytes(&writer->payload), &writer->sealed);
+        table->header.first_time = TIME_NEVER;
+        table->header.last_time = 0;
+    }
+}
+
+static void write_sealed(struct writer *writer, bool wait)
+{
+    if (!writer->failure && writer->sealed.size) {
+        struct error *err = output_append(&writer->output, buffer_bytes(&writer->sealed), wait);
+        if (err && error_code(err) == EAGAIN && !wait) {
+            error_destroy(err);
+            return;
+        }
+        writer->failure = err;
+        writer->has_written |= !err;
+    }
+    writer->sealed.size = 0;
+}
+
+static uint32_t add_row(struct writer *writer, size_t index, const void *row)
+{
+    struct pending_table *table = &writer->tables[index];
+    table_builder_add(&table->builder, row);
+    if (table->builder.rows == TABLE_MAX_ROWS || table->builder.size >= SEAL_SIZE) {
+        seal_tables(writer);
+        write_sealed(writer, false);
+    }
+    return ++table->total_rows;
+}
+
+static uint32_t add_timed_row(struct writer *writer, size_t index, const void *row, uint64_t time, uint64_t duration)
+{
+    struct chunk_header *header = &writer->tables[index].header;
+    header->first_time = MIN(header->first_time, time);
+    header->last_time = MAX(header->last_time, time + duration);
+    return add_row(writer, index, row);
+}
+
+static struct bytes bounded(struct bytes text)
+{
+    return (struct bytes){text.data, MIN(text.size, SEAL_SIZE)};
+}
+
+uint32_t writer_add_object(struct writer *writer, struct object_row row)
+{
+    return add_row(writer, CHUNK_OBJECTS, &row);
+}
+
+uint32_t writer_add_frame(struct writer *writer, struct frame_row row)
+{
+    return add_row(writer, CHUNK_FRAMES, &row);
+}
+
+uint32_t writer_add_stack(struct writer *writer, struct stack_row row)
+{
+    return add_row(writer, CHUNK_STACKS, &row);
+}
+
+uint32_t writer_add_process(struct writer *writer, struct process_row row)
+{
+    return add_timed_row(writer, CHUNK_PROCESSES, &row, row.time, 0);
+}
+
+uint32_t writer_add_thread(struct writer *writer, struct thread_row row)
+{
+    return add_timed_row(writer, CHUNK_THREADS, &row, row.time, 0);
+}
+
+void writer_add_mapping(struct writer *writer, struct mapping_row row)
+{
+    add_timed_row(writer, CHUNK_MAPPINGS, &row, row.time, 0);
+}
+
+void writer_add_metric(struct writer *writer, struct metric_row row)
+{
+    add_row(writer, CHUNK_METRICS, &row);
+}
+
+void writer_add_fact(struct writer *writer, struct fact_row row)
+{
+    row.text = bounded(row.text);
+    add_timed_row(writer, CHUNK_FACTS, &row, row.time, 0);
+}
+
+void writer_add_event(struct writer *writer, enum event_kind kind, const struct event *event)
+{
+    add_timed_row(writer, CHUNK_EVENTS + (size_t)kind, event, event->time, event->duration);
+}
+
+/* The ID of the row that `key` stands for in `pool`, adding `row` to the table if it is new. */
+static uint32_t intern_row(struct writer *writer, struct string_pool *pool, struct bytes key, size_t index,
+                           const void *row)
+{
+    uint32_t id = string_pool_intern(pool, key) + 1;
+    if (id > writer->tables[index].total_rows)
+        add_row(writer, index, row);
+    return id;
+}
+
+static uint32_t intern_string(struct writer *writer, const char *text)
+{
+    struct string_row row = {bounded(text_bytes(text))};
+    return row.text.size ? intern_row(writer, &writer->strings, row.text, CHUNK_STRINGS, &row) : 0;
+}
+
+static uint32_t intern_function(struct writer *writer, const struct source_frame *name)
+{
+    struct function_row row = {.line = name->declared_line};
+    row.name = intern_string(writer, name->function);
+    row.file = intern_string(writer, name->declared_file);
+    return intern_row(writer, &writer->functions, (struct bytes){(const uint8_t *)&row, sizeof row}, CHUNK_FUNCTIONS,
+                      &row);
+}
+
+void writer_name_frame(struct writer *writer, uint32_t frame, struct source_frames names)
+{
+    for (uint32_t depth = 0; depth < names.count; depth++) {
+        const struct source_frame *name = &names.items[depth];
+        struct name_row row = {.frame = frame, .depth = depth, .line = name->line};
+        row.function = intern_function(writer, name);
+        row.file = intern_string(writer, name->file);
+        add_row(writer, CHUNK_NAMES, &row);
+    }
+}
+
+static struct error *outcome(const struct writer *writer)
+{
+    return writer->failure ? error_create("%s", error_message(writer->failure)) : NULL;
+}
+
+struct error *writer_flush(struct writer *writer)
+{
+    seal_tables(writer);
+    write_sealed(writer, false);
+    return outcome(writer);
+}
+
+struct error *writer_finish(struct writer *writer, uint64_t time)
+{
+    seal_tables(writer);
+    if (writer->mode != OUTPUT_EXTEND) {
+        struct chunk_header end = {.kind = CHUNK_END, .last_time = time};
+        chunk_append(&writer->codec, end, (struct bytes){0}, &writer->sealed);
+    }
+    write_sealed(writer, true);
+    return outcome(writer);
+}
