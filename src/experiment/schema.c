@@ -1,9 +1,9 @@
 /* Which column holds which field. Column IDs are stored in files: never change or reuse one. */
 #include "experiment/table.h"
 
-#define COLUMN(id, encoding, type, field)                                                   \
-    {                                                                                       \
-        id, COLUMN_##encoding, sizeof((struct type){0}.field), offsetof(struct type, field) \
+#define COLUMN(id, encoding, type, field)                                                      \
+    {                                                                                          \
+        id, COLUMN_##encoding, sizeof(((struct type *)0)->field), offsetof(struct type, field) \
     }
 
 /* clang-format off */
