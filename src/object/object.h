@@ -1,7 +1,8 @@
 /* An ELF object that some process has mapped: its identity, its layout and its unwind tables.
  *
  * Opening is cheap, and pins the contents: the object outlives the deletion or replacement of its file, and holds no
- * descriptor. One thread may use these functions while another has a symbolizer on the same object. */
+ * descriptor. One thread may use these functions while another has a symbolizer on the same object.
+ * Opening installs a SIGBUS handler, and unblocks that signal, so that a file which shrinks cannot kill the process. */
 #pragma once
 
 #include "unwind/module.h"
@@ -24,6 +25,8 @@ DEFINE_RELEASE(object)
 struct bytes object_build_id(const struct object *object);
 /* The whole file. */
 struct bytes object_image(const struct object *object);
+/* False once a large file has been overwritten in place. Its image is then still safe to read, but of no use. */
+bool object_is_intact(const struct object *object);
 /* Whether it is code of the host's architecture, which the unwinder understands. */
 bool object_is_native(const struct object *object);
 /* Link address minus file offset, for the executable segment that a mapping of `size` bytes at `offset` shows. */

@@ -1,0 +1,17 @@
+/* A section's contents, whichever way they are compressed: zlib or zstd by SHF_COMPRESSED, a ".zdebug" section, or the
+ * xz of MiniDebugInfo. libelf would do the first and third, but with zlib, which takes three times as long. */
+#pragma once
+
+#include "object/elf_file.h"
+
+struct section_data {
+    struct bytes bytes;
+    bool is_owned; /* otherwise a view of the file */
+};
+
+/* A section that the file lacks is empty. */
+MUST_USE struct error *section_data_init(struct section_data *data, const struct elf_file *file, const char *name);
+void section_data_deinit(struct section_data *data);
+
+/* The ELF file inside .gnu_debugdata, or NULL if there is none. */
+MUST_USE struct error *mini_debug_info_open(const struct elf_file *file, struct elf_file **inner);
