@@ -13,6 +13,7 @@ import signal
 import stat
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -53,6 +54,18 @@ def _temporary_folder() -> Iterator[Path]:
         yield Path(name).resolve()
 
 
+class CommandFailed(Exception):
+    pass
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still not so after {TIMEOUT} s")
+        time.sleep(0.02)
+
+
 @dataclass(frozen=True)
 class Result:
     status: int  # As a shell gives it: 128 + N after signal N.
@@ -61,7 +74,7 @@ class Result:
 
     def check(self) -> "Result":
         if self.status != 0:
-            raise AssertionError(f"exit status {self.status}:\n{self.stderr}")
+            raise CommandFailed(f"exit status {self.status}:\n{self.stderr}")
         return self
 
 
