@@ -1,0 +1,1 @@
+"""Benchmarks: sonde beside its peers, in one run, without privilege."""
