@@ -31,7 +31,25 @@ enum arch_register {
     ARCH_FP = ARCH_RBP,
     ARCH_SP = ARCH_RSP,
     ARCH_PC = ARCH_RIP,
+    ARCH_RESULT = ARCH_RAX,
+    ARCH_NO_REGISTER = ARCH_REGISTER_COUNT,
 };
+
+enum {
+    ARCH_WORD_SIZE = 8,
+    ARCH_STACK_ALIGNMENT = 16, /* at a call */
+    /* The registers that a function hands back to its caller as it found them. */
+    ARCH_PRESERVED_COUNT = 6,
+    ARCH_PRESERVED_MASK = 1 << ARCH_RBP | 1 << ARCH_RBX | 1 << ARCH_R12 | 1 << ARCH_R13 | 1 << ARCH_R14 | 1 << ARCH_R15,
+    ARCH_FP_INDEX = 0,
+};
+
+/* The preserved register with the given index. */
+static inline enum arch_register arch_preserved(unsigned index)
+{
+    static const uint8_t preserved[ARCH_PRESERVED_COUNT] = {ARCH_RBP, ARCH_RBX, ARCH_R12, ARCH_R13, ARCH_R14, ARCH_R15};
+    return (enum arch_register)preserved[index];
+}
 
 struct registers {
     uint64_t values[ARCH_REGISTER_COUNT];

@@ -30,8 +30,6 @@ size_t cfi_next_record(const struct cfi_section *section, size_t offset);
 /* False if the record at `offset` is a CIE, is damaged, or describes code that the linker discarded. */
 bool fde_read(const struct cfi_section *section, uint64_t offset, struct fde *fde);
 bool fde_find(const struct cfi_section *section, struct link_address address, struct fde *fde);
-/* The stretch around `address` that no FDE covers: narrows [*start, *end) to it. */
-void fde_narrow_to_gap(const struct cfi_section *section, struct link_address address, uint64_t *start, uint64_t *end);
 
 enum pointer_encoding {
     POINTER_NATIVE = 0x00,

@@ -87,17 +87,6 @@ bool fde_find(const struct cfi_section *section, struct link_address address, st
     return table_read_last(&table, table_rank(&table, address.value), fde) && address.value - fde->start < fde->size;
 }
 
-void fde_narrow_to_gap(const struct cfi_section *section, struct link_address address, uint64_t *start, uint64_t *end)
-{
-    struct search_table table = table_of(section);
-    size_t rank = table_rank(&table, address.value);
-    struct fde before;
-    if (table_read_last(&table, rank, &before) && before.start + before.size <= address.value)
-        *start = MAX(*start, before.start + before.size);
-    if (rank < table.count)
-        *end = MIN(*end, table_start(&table, rank));
-}
-
 bool cfi_find_range(const struct cfi_section *section, struct link_address address, struct link_address *start,
                     uint64_t *size)
 {

@@ -29,6 +29,9 @@ struct unwinder {
      * Returns false if that distance is not fixed. */
     bool (*frame_pointer_offset)(const struct unwind_module *module, struct link_address start,
                                  struct link_address address, uint64_t *offset);
+    /* Optional. Copies up to `size` bytes of code that has no module, and returns how many. It is asked at most once
+     * for each interrupted frame, to tell whether generated code has set up its frame. */
+    size_t (*read_code)(void *context, struct run_address address, uint8_t *code, size_t size);
 };
 
 /* A piece of the stack's memory. */
@@ -46,6 +49,8 @@ struct walk {
     bool in_call;               /* that frame's pc is a return address */
     bool started;               /* the innermost frame has been reported */
     uint64_t wanted;            /* after WALK_NEEDS_MEMORY, the lowest address that the next step reads */
+    uint32_t doubtful;          /* a bit for each register that a callee may have changed and saved out of sight */
+    uint32_t descents;          /* steps that did not lead up the stack; a limit on them ends any cycle */
 };
 
 enum walk_end {
