@@ -5,6 +5,7 @@
 #include "cli/message.h"
 
 static const struct command *const COMMANDS[] = {
+    &RECORD_COMMAND,
     NULL,
 };
 

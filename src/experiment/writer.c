@@ -21,7 +21,6 @@ struct writer {
     struct output output;
     enum output_mode mode;
     struct error *failure;
-    bool has_written;
 
     /* In the order of writing: the kinds before CHUNK_EVENTS, then one table for each kind of event. */
     struct pending_table tables[CHUNK_EVENTS + EVENT_KIND_COUNT];
@@ -52,10 +51,7 @@ struct error *writer_open(const char *path, enum output_mode mode, struct writer
 
 void writer_destroy(struct writer *writer)
 {
-    if (writer->has_written)
-        output_close(&writer->output);
-    else
-        output_discard(&writer->output);
+    output_close(&writer->output);
     error_destroy(writer->failure);
     for (size_t i = 0; i < COUNT_OF(writer->tables); i++)
         table_builder_deinit(&writer->tables[i].builder);
@@ -65,6 +61,12 @@ void writer_destroy(struct writer *writer)
     buffer_deinit(&writer->payload);
     buffer_deinit(&writer->sealed);
     free(writer);
+}
+
+void writer_discard(struct writer *writer)
+{
+    output_discard(&writer->output);
+    writer_destroy(writer);
 }
 
 const struct output *writer_output(const struct writer *writer)
@@ -96,7 +98,6 @@ static void write_sealed(struct writer *writer, bool wait)
             return;
         }
         writer->failure = err;
-        writer->has_written |= !err;
     }
     writer->sealed.size = 0;
 }

@@ -12,9 +12,11 @@ struct writer;
 
 /* Nothing is written before the first flush. With OUTPUT_EXTEND, only facts may be added. */
 MUST_USE struct error *writer_open(const char *path, enum output_mode mode, struct writer **writer);
-/* Drops what was not flushed. If nothing ever was, a file that writer_open made is removed. */
+/* Drops what was not flushed. */
 void writer_destroy(struct writer *writer);
 DEFINE_RELEASE(writer)
+/* Destroys it, and removes the file if writer_open made it. */
+void writer_discard(struct writer *writer);
 
 const struct output *writer_output(const struct writer *writer);
 

@@ -19,6 +19,12 @@ void buffer_append_text(struct buffer *buffer, const char *text)
     buffer_append(buffer, text, strlen(text));
 }
 
+void buffer_append_words(struct buffer *buffer, char *const *words)
+{
+    for (; *words; words++)
+        buffer_append(buffer, *words, strlen(*words) + 1);
+}
+
 void buffer_format(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;

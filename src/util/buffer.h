@@ -14,6 +14,8 @@ struct buffer {
 void buffer_deinit(struct buffer *buffer);
 void buffer_append(struct buffer *buffer, const void *data, size_t size);
 void buffer_append_text(struct buffer *buffer, const char *text);
+/* Each word of a list that ends with NULL, with its NUL. */
+void buffer_append_words(struct buffer *buffer, char *const *words);
 PRINTF_LIKE(2) void buffer_format(struct buffer *buffer, const char *format, ...);
 /* The contents as a string, valid until the next change. */
 const char *buffer_text(struct buffer *buffer);

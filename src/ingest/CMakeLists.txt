@@ -1,0 +1,1 @@
+sonde_module(ingest USES base util os arch unwind object experiment)

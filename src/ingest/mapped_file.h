@@ -1,0 +1,22 @@
+/* Gets hold of the very file that a live process has mapped, though it may have been deleted or replaced since, or lie
+ * in another mount namespace. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "object/object.h"
+
+/* An executable mapping, as the kernel reports it. */
+struct mapping_report {
+    pid_t pid;
+    uint64_t start;
+    uint64_t size;
+    uint64_t offset;
+    const char *path;      /* as the process sees it */
+    struct bytes build_id; /* may be empty */
+    uint64_t inode;        /* 0 if a build ID stands in its place */
+};
+
+/* The status of the file at the mapping's path, if that is still the mapped inode. */
+bool mapped_file_status(const struct mapping_report *report, struct stat *status);
+MUST_USE struct error *mapped_file_open(const struct mapping_report *report, struct object **object);

@@ -1,0 +1,194 @@
+#include "ingest/stack_builder.h"
+
+#include "base/clock.h"
+
+enum { RULE_CACHE_ENTRIES = 16384, MAX_DEPTH = 1 << 20, MAX_WINDOWS = 4096 };
+
+#define WINDOW_SIZE (32 * KIB)
+/* An older stack says too little about what the thread's outer frames are now. */
+#define MAX_RECALL_AGE (100 * MILLISECOND)
+
+/* What lies outside the frames that were walked. */
+struct stack_base {
+    bool is_whole;
+    size_t shared; /* this many of the history's frames */
+    uint64_t time; /* when that part was seen */
+};
+
+static bool find_code(void *context, struct run_address address, struct code_region *region)
+{
+    const struct mapping *mapping = address_space_find(context, address);
+    if (!mapping)
+        return false;
+    *region = (struct code_region){mapping->start, mapping->end, mapping->bias,
+                                   mapping->can_unwind ? object_unwind_module(mapping->known->object) : NULL};
+    return true;
+}
+
+void stack_history_deinit(struct stack_history *history)
+{
+    vec_deinit(&history->frames);
+}
+
+void stack_builder_init(struct stack_builder *builder, struct ingest *ingest)
+{
+    *builder = (struct stack_builder){.ingest = ingest, .unwinder.find_code = find_code};
+    builder->cache_memory = xcalloc(1, rule_cache_size(RULE_CACHE_ENTRIES));
+    builder->unwinder.cache = rule_cache_init(builder->cache_memory, RULE_CACHE_ENTRIES);
+    builder->window = xmalloc(WINDOW_SIZE);
+}
+
+void stack_builder_deinit(struct stack_builder *builder)
+{
+    free(builder->cache_memory);
+    free(builder->window);
+    vec_deinit(&builder->frames);
+}
+
+/* Goes one frame outward, and notes where it lies. WALK_FULL means that the walk can go on. */
+static enum walk_end step(struct stack_builder *builder, struct walk *walk, const struct stack_window *window)
+{
+    if (builder->frames.count == MAX_DEPTH)
+        return WALK_STUCK;
+    struct run_address address;
+    struct frame_list list = {.addresses = &address, .capacity = 1};
+    enum walk_end end = walk_frames(&builder->unwinder, walk, window, &list);
+    if (list.count)
+        vec_push(&builder->frames, (struct placed_frame){address, walk->registers.values[ARCH_SP]});
+    return end;
+}
+
+/* Whether the history holds the last frame walked, at the same place. If so, `shared` counts the frames outside it. */
+static bool meets_history(const struct stack_builder *builder, const struct stack_history *history, size_t *shared)
+{
+    const struct placed_frame *frame = vec_last(&builder->frames);
+    const struct placed_frame *known = history->frames.items;
+    size_t low = 0;
+    for (size_t high = history->frames.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (known[middle].stack_pointer > frame->stack_pointer)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *shared = low;
+    return low < history->frames.count && known[low].stack_pointer == frame->stack_pointer &&
+           known[low].address.value == frame->address.value;
+}
+
+/* Whether the thread still has the return address of the walk's last frame in its slot. */
+static bool frame_still_stands(const struct stack_builder *builder, pid_t tid, const struct walk *walk)
+{
+    uint64_t slot = 0;
+    return !walk->in_call ||
+           (builder->read_memory(tid, walk->registers.values[ARCH_SP] - sizeof slot, &slot, sizeof slot) &&
+            slot == walk->registers.values[ARCH_PC]);
+}
+
+static bool read_window(const struct stack_builder *builder, pid_t tid, uint64_t start, struct stack_window *window)
+{
+    if (window->bytes.size && window->start == start)
+        return false;
+    size_t size = builder->read_memory(tid, start, builder->window, WINDOW_SIZE);
+    *window = (struct stack_window){start, {builder->window, size}, .stale = true};
+    return size > 0;
+}
+
+/* A history from after the sample is nearer to it than the thread's memory is now, so the walk ends where it meets
+ * one. That also spares the samples of one batch from each walking the same deep stack. */
+static struct stack_base walk_live(struct stack_builder *builder, const struct stack_sample *sample, struct walk *walk)
+{
+    const struct stack_history *history = sample->history;
+    bool may_share = history->time >= sample->time;
+    struct stack_base shared = {.is_whole = true, .time = history->time};
+    if (may_share && meets_history(builder, history, &shared.shared))
+        return shared;
+    if (!builder->read_memory || !frame_still_stands(builder, sample->tid, walk))
+        return (struct stack_base){0};
+
+    struct stack_window window = {0};
+    enum walk_end end = WALK_NEEDS_MEMORY;
+    for (int i = 0; i < MAX_WINDOWS && end == WALK_NEEDS_MEMORY; i++) {
+        if (!read_window(builder, sample->tid, walk->wanted, &window))
+            break;
+        while ((end = step(builder, walk, &window)) == WALK_FULL)
+            if (may_share && meets_history(builder, history, &shared.shared))
+                return shared;
+    }
+    return (struct stack_base){.is_whole = end == WALK_COMPLETE, .time = builder->now};
+}
+
+static struct stack_base walk_beyond_copy(struct stack_builder *builder, const struct stack_sample *sample,
+                                          struct walk *walk)
+{
+    size_t certain = builder->frames.count;
+    builder->live_walks++;
+    struct stack_base base = walk_live(builder, sample, walk);
+    if (base.is_whole)
+        return base;
+
+    builder->frames.count = certain;
+    base.time = sample->history->time;
+    base.is_whole = time_between(base.time, sample->time) <= MAX_RECALL_AGE &&
+                    meets_history(builder, sample->history, &base.shared);
+    builder->recalled += base.is_whole;
+    return base;
+}
+
+static uint32_t push_frame(struct stack_builder *builder, const struct stack_sample *sample, uint32_t stack,
+                           struct run_address address)
+{
+    return ingest_stack(builder->ingest, stack, ingest_frame(builder->ingest, sample->space, address));
+}
+
+static uint32_t intern_truncated(struct stack_builder *builder, const struct stack_sample *sample)
+{
+    uint32_t stack = ingest_stack(builder->ingest, 0, ingest_marker(builder->ingest, MARKER_TRUNCATED));
+    for (size_t i = builder->frames.count; i-- > 0;)
+        stack = push_frame(builder, sample, stack, builder->frames.items[i].address);
+    return stack;
+}
+
+/* The stack becomes the history. Outer frames that have not changed keep their IDs without a lookup. */
+static uint32_t intern_whole(struct stack_builder *builder, const struct stack_sample *sample, struct stack_base base)
+{
+    struct stack_history *history = sample->history;
+    size_t comparable = history->frames.count;
+    size_t depth = base.shared;
+    vec_resize(&history->frames, depth + builder->frames.count);
+    history->time = base.time;
+
+    uint32_t stack = depth ? history->frames.items[depth - 1].stack : 0;
+    for (size_t i = builder->frames.count; i-- > 0; depth++) {
+        struct placed_frame frame = builder->frames.items[i];
+        struct placed_frame *known = &history->frames.items[depth];
+        if (depth >= comparable || known->address.value != frame.address.value) {
+            comparable = 0;
+            known->stack = push_frame(builder, sample, stack, frame.address);
+        }
+        frame.stack = stack = known->stack;
+        *known = frame;
+    }
+    return stack;
+}
+
+uint32_t stack_builder_build(struct stack_builder *builder, const struct stack_sample *sample)
+{
+    if (sample->history->generation != sample->space->generation) {
+        sample->history->generation = sample->space->generation;
+        sample->history->frames.count = 0;
+    }
+    builder->unwinder.context = sample->space;
+    builder->frames.count = 0;
+
+    struct walk walk;
+    walk_init(&walk, &sample->registers);
+    enum walk_end end = WALK_FULL;
+    while (end == WALK_FULL)
+        end = step(builder, &walk, &sample->copy);
+
+    struct stack_base base = {.is_whole = end == WALK_COMPLETE, .time = sample->time};
+    if (end == WALK_NEEDS_MEMORY && builder->frames.count)
+        base = walk_beyond_copy(builder, sample, &walk);
+    return base.is_whole ? intern_whole(builder, sample, base) : intern_truncated(builder, sample);
+}

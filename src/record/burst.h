@@ -1,0 +1,23 @@
+/* Decides when to sample faster than asked.
+ *
+ * A new thread's first sample comes after a whole period, and the time after a thread's last sample is never sampled.
+ * A program made of short threads or processes would thus go unseen, so while they matter the period is shortened. */
+#pragma once
+
+#include <stdint.h>
+
+struct burst {
+    uint64_t steady_period;
+    uint64_t period; /* 0 while the steady one will do */
+
+    /* The window that is being judged. */
+    uint64_t start;
+    uint64_t cpu_at_start;
+    uint64_t exits;
+    uint64_t lives;  /* the CPU time of those threads */
+    uint64_t missed; /* what the steady period leaves unsampled of it */
+};
+
+void burst_note_exit(struct burst *burst, uint64_t cpu_time);
+/* Updates `period`. `cpu_total` is all the CPU time seen so far. */
+void burst_judge(struct burst *burst, uint64_t now, uint64_t cpu_total);

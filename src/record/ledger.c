@@ -1,0 +1,223 @@
+#include "record/ledger.h"
+
+#include "base/clock.h"
+#include "os/machine.h"
+#include "os/process.h"
+
+/* A smaller difference from a process's clock waits until it has grown. */
+#define MIN_CORRECTION (100 * MICROSECOND)
+/* What even a process that hardly entered the kernel takes to tear down, as a weight. */
+#define DEPARTURE_BASE_WEIGHT (200 * MICROSECOND)
+enum { MAX_DEPARTURES = 65536 };
+
+void ledger_init(struct ledger *ledger, struct tasks *tasks)
+{
+    struct ingest *ingest = tasks->ingest;
+    *ledger = (struct ledger){.tasks = tasks, .clock_tick = machine_tick()};
+    ledger->kernel_stack = ingest_stack(ingest, 0, ingest_marker(ingest, MARKER_KERNEL));
+    ledger->unsampled_stack = ingest_stack(ingest, 0, ingest_marker(ingest, MARKER_UNSAMPLED));
+}
+
+void ledger_deinit(struct ledger *ledger)
+{
+    vec_deinit(&ledger->departures);
+}
+
+static uint64_t share_of(uint64_t amount, uint64_t part, uint64_t whole)
+{
+    return whole ? (uint64_t)((unsigned __int128)amount * part / whole) : 0;
+}
+
+static void charge(struct ledger *ledger, enum event_kind kind, const struct event *event)
+{
+    ledger->charged += event->values[0];
+    writer_add_event(ledger->tasks->ingest->writer, kind, event);
+}
+
+/* Charges `amount`, spent just before `time`, to a marker. */
+static void charge_remainder(struct ledger *ledger, struct event event, uint64_t amount)
+{
+    event.duration = MIN(amount, event.time);
+    event.time -= event.duration;
+    event.values[0] = amount;
+    if (amount)
+        charge(ledger, EVENT_CPU_REMAINDER, &event);
+}
+
+/* Takes up to `most` off the process's stolen time, and returns how much that was. */
+static uint64_t take_stolen(struct process *process, uint64_t most)
+{
+    uint64_t amount = MIN(process->account.stolen, most);
+    process->account.stolen -= amount;
+    return amount;
+}
+
+void ledger_charge_sample(struct ledger *ledger, struct thread *thread, uint64_t time, uint64_t period, uint32_t stack)
+{
+    /* Jitter stays in the debt, so that most samples weigh exactly one period. */
+    uint64_t debt = thread->account.debt;
+    uint64_t weight = debt >= period && debt - period < period / 8 ? period : debt;
+    thread->account.debt -= weight;
+    weight -= take_stolen(thread->process, weight / 2);
+    charge(ledger, EVENT_CPU_SAMPLE,
+           &(struct event){time, .thread = thread->id, stack, thread->cpu_plus_one, .values = {weight}});
+}
+
+static void flush_pending(struct ledger *ledger, struct thread *thread)
+{
+    struct event *pending = &thread->account.pending;
+    pending->values[0] -= take_stolen(thread->process, pending->values[0]);
+    thread->process->account.kernel += pending->values[0];
+    if (pending->values[0])
+        charge(ledger, EVENT_CPU_REMAINDER, pending);
+    pending->values[0] = 0;
+}
+
+static void add_pending(struct ledger *ledger, struct thread *thread, uint64_t time, uint64_t amount)
+{
+    struct event *pending = &thread->account.pending;
+    if (thread->cpu_plus_one && thread->cpu_plus_one != pending->cpu_plus_one) {
+        flush_pending(ledger, thread);
+        pending->cpu_plus_one = thread->cpu_plus_one;
+    }
+    if (pending->values[0] == 0)
+        *pending = (struct event){time_between(amount, time), .thread = thread->id, ledger->kernel_stack,
+                                  pending->cpu_plus_one};
+    pending->duration = time_between(pending->time, time);
+    pending->values[0] += amount;
+}
+
+void ledger_charge_kernel(struct ledger *ledger, struct thread *thread, uint64_t time, uint64_t since)
+{
+    uint64_t amount = time_between(since, thread->account.debt);
+    thread->account.debt -= amount;
+    add_pending(ledger, thread, time, amount);
+}
+
+void ledger_write_off(struct ledger *ledger, struct thread *thread, uint64_t time)
+{
+    uint64_t amount = thread->account.debt - take_stolen(thread->process, thread->account.debt);
+    thread->account.debt = 0;
+    charge_remainder(ledger, (struct event){time, .thread = thread->id, ledger->unsampled_stack, thread->cpu_plus_one},
+                     amount);
+}
+
+void ledger_note_loss(struct ledger *ledger)
+{
+    ledger->lost_lately = ledger->lost_ever = true;
+}
+
+/* Memory stays bounded: each pair of neighbours becomes one. */
+static void halve_departures(struct ledger *ledger)
+{
+    struct departure *items = ledger->departures.items;
+    ledger->departures.count /= 2;
+    for (size_t i = 0; i < ledger->departures.count; i++) {
+        uint64_t weight = items[2 * i].weight + items[2 * i + 1].weight;
+        items[i] = items[2 * i + (items[2 * i + 1].weight > items[2 * i].weight)];
+        items[i].weight = weight;
+    }
+}
+
+void ledger_close_thread(struct ledger *ledger, struct thread *thread, uint64_t time)
+{
+    flush_pending(ledger, thread);
+    ledger_write_off(ledger, thread, time);
+
+    const struct process *process = thread->process;
+    if (process->threads.count > 1)
+        return;
+    if (process->pid == ledger->tasks->command_pid) {
+        ledger->command = (struct departure){thread->id, time, process->account.total + process->account.stolen};
+        return;
+    }
+    if (ledger->departures.count == MAX_DEPARTURES)
+        halve_departures(ledger);
+    vec_push(&ledger->departures,
+             (struct departure){thread->id, time, process->account.kernel + DEPARTURE_BASE_WEIGHT});
+}
+
+void ledger_read_clocks(struct ledger *ledger)
+{
+    vec_for(entry, &ledger->tasks->processes) {
+        struct process *process = *entry;
+        if (process->account.is_active || ledger->lost_lately)
+            process_cpu_time(process->pid, &process->account.clock);
+    }
+}
+
+/* Time that the clock has and the context switches lack is the switches' own, unless records were lost. */
+static void add_missing(struct ledger *ledger, struct process *process, uint64_t missing, uint64_t time)
+{
+    uint64_t recent = 0;
+    vec_for(thread, &process->threads)
+        recent += (*thread)->account.recent;
+    vec_for(entry, &process->threads) {
+        struct thread *thread = *entry;
+        uint64_t amount = recent ? share_of(missing, thread->account.recent, recent) : missing / process->threads.count;
+        process->account.total += amount;
+        if (ledger->lost_lately)
+            charge_remainder(ledger, (struct event){time, .thread = thread->id, ledger->unsampled_stack}, amount);
+        else if (amount)
+            add_pending(ledger, thread, time, amount);
+    }
+}
+
+static void correct_by_clock(struct ledger *ledger, struct process *process, uint64_t time)
+{
+    struct process_account *account = &process->account;
+    uint64_t clock = time_between(account->clock_base, account->clock);
+    /* The clock lags by up to a tick for each thread that was running as it was read. */
+    uint64_t lag = ledger->clock_tick / 4;
+    vec_for(thread, &process->threads)
+        lag += MIN((*thread)->account.recent + (*thread)->account.debt, ledger->clock_tick);
+
+    if (clock >= account->total + MIN_CORRECTION) {
+        uint64_t missing = clock - account->total;
+        uint64_t returned = take_stolen(process, missing);
+        account->total += returned;
+        add_missing(ledger, process, missing - returned, time);
+    } else if (account->total >= clock + lag + MIN_CORRECTION) {
+        account->stolen += account->total - clock - lag;
+        account->total = clock + lag;
+    }
+}
+
+void ledger_settle(struct ledger *ledger, uint64_t time)
+{
+    vec_for(entry, &ledger->tasks->processes) {
+        struct process *process = *entry;
+        if (process->account.clock)
+            correct_by_clock(ledger, process, time);
+        else if (!process->account.is_active)
+            continue;
+        vec_for(thread, &process->threads) {
+            flush_pending(ledger, *thread);
+            (*thread)->account.recent = 0;
+        }
+        process->account.is_active = false;
+        process->account.clock = 0;
+    }
+    ledger->lost_lately = false;
+}
+
+void ledger_reconcile(struct ledger *ledger, uint64_t own, uint64_t total, uint64_t time)
+{
+    /* Every moment of user code lies between two records, so what lies outside them was spent in the kernel. */
+    bool saw_everything = !ledger->lost_ever && !ledger->tasks->has_escapees;
+    struct event event = {time, .thread = ledger->command.thread,
+                          saw_everything ? ledger->kernel_stack : ledger->unsampled_stack};
+    charge_remainder(ledger, event, time_between(ledger->command.weight, own));
+
+    uint64_t missing = time_between(ledger->charged, total);
+    uint64_t weights = 0;
+    vec_for(departure, &ledger->departures)
+        weights += departure->weight;
+    if (!weights)
+        charge_remainder(ledger, event, missing);
+    vec_for(departure, &ledger->departures) {
+        event.time = departure->time;
+        event.thread = departure->thread;
+        charge_remainder(ledger, event, share_of(missing, departure->weight, weights));
+    }
+}

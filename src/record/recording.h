@@ -1,0 +1,28 @@
+/* What the recorder and its engine share. */
+#pragma once
+
+#include "os/time.h"
+#include "record/ledger.h"
+
+struct recording {
+    uint64_t origin; /* on time_now's clock */
+    struct writer *writer;
+    struct ingest ingest;
+    struct stack_builder builder;
+    struct tasks tasks;
+    struct ledger ledger;
+    uint64_t samples;
+};
+
+static inline uint64_t recording_now(const struct recording *recording)
+{
+    return time_now() - recording->origin;
+}
+
+/* In place: the parts point to one another. */
+void recording_init(struct recording *recording, struct writer *writer);
+void recording_deinit(struct recording *recording);
+
+/* The ID of a thread's user stack. */
+uint32_t recording_stack(struct recording *recording, struct thread *thread, uint64_t time,
+                         const struct registers *registers, struct stack_window copy);

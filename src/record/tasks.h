@@ -1,0 +1,85 @@
+/* The processes and threads that are alive at the time that the recording has reached. Their births, names, arguments
+ * and deaths go to the file from here. Times count from the start of the recording. */
+#pragma once
+
+#include "ingest/stack_builder.h"
+#include "util/buffer.h"
+
+/* The ledger's part of a thread. */
+struct thread_account {
+    uint64_t total; /* on a CPU, in all */
+    uint64_t debt;  /* not yet charged to anything */
+    uint64_t recent;
+    /* Time in the kernel, held back until the process's clock confirms it. */
+    struct event pending;
+};
+
+/* The ledger's part of a process. */
+struct process_account {
+    uint64_t total;  /* its threads' time, as corrected */
+    uint64_t kernel; /* charged to [kernel] */
+    uint64_t stolen; /* taken off `total`, but still to be taken off samples */
+    uint64_t clock;  /* as last read; 0 if that is used up */
+    uint64_t clock_base;
+    bool is_active;
+};
+
+struct thread {
+    uint32_t id; /* its row */
+    pid_t tid;
+    struct process *process;
+    char name[16];
+    uint32_t cpu_plus_one; /* where it runs; 0 while it is off the CPU */
+    struct stack_history history;
+    struct thread_account account;
+};
+
+struct process {
+    uint32_t id; /* its row */
+    pid_t pid;
+    int pidfd;
+    VEC(struct thread *) threads;
+    struct address_space space;
+    struct process_account account;
+
+    uint64_t arguments_deadline; /* while they are still to be read */
+    struct buffer arguments;     /* read, but perhaps those of a later exec */
+    uint64_t arguments_time;
+};
+
+struct tasks {
+    struct ingest *ingest;
+    VEC(struct process *) processes;
+    VEC(struct thread *) threads;
+    struct id_map process_by_pid; /* indices into the above */
+    struct id_map thread_by_tid;
+    /* The command that sonde started, whose first arguments and last status it knows at first hand. */
+    pid_t command_pid;
+    char *const *command;
+    bool has_unread_arguments;
+    bool has_escapees; /* a process went on where the kernel lets no one follow */
+};
+
+void tasks_deinit(struct tasks *tasks);
+
+/* NULL if there is none. */
+struct process *tasks_find_process(const struct tasks *tasks, pid_t pid);
+struct thread *tasks_find_thread(struct tasks *tasks, pid_t pid, pid_t tid);
+
+/* `parent` may be NULL. It gives the new process its mappings, and the new thread its name. */
+struct thread *tasks_add_process(struct tasks *tasks, pid_t pid, const struct thread *parent, uint64_t time);
+struct thread *tasks_add_thread(struct tasks *tasks, struct process *process, pid_t tid, const struct thread *parent,
+                                uint64_t time);
+/* Adds a thread whose birth was not seen, and if need be its process, with what /proc says of them. */
+struct thread *tasks_discover(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t time);
+/* Reads a process's mappings from /proc. */
+void tasks_scan_mappings(struct tasks *tasks, struct process *process, uint64_t time);
+
+void tasks_name_thread(struct tasks *tasks, struct thread *thread, const char *name, uint64_t time);
+void tasks_exec(struct tasks *tasks, struct thread *thread, const char *name, uint64_t time);
+/* Frees the thread, and with the last one its process. */
+void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t time);
+
+/* Reads the arguments of processes that have called exec, and writes those that were read before `handled`, the time
+ * up to which all records have been seen. */
+void tasks_read_arguments(struct tasks *tasks, uint64_t handled, uint64_t now);
