@@ -56,7 +56,7 @@ CASE via_realloc(void) /* 300000 */
 {
     void *p = NULL;
     for (int size = 3; size <= 300000; size *= 10)
-        p = realloc(p, size);
+        p = realloc(p, size); // NOLINT(bugprone-suspicious-realloc-usage): it is to leak.
     keep(p, 16);
 }
 

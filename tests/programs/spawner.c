@@ -16,7 +16,7 @@ int main(void)
     if (fork() == 0)
         become_steps("say=fork");
     wait(NULL);
-    if (vfork() == 0)              // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (vfork() == 0)              // NOLINT(clang-analyzer-security.insecureAPI.vfork,bugprone-unsafe-functions)
         become_steps("say=vfork"); // NOLINT(clang-analyzer-unix.Vfork): it only calls execve and _exit.
     wait(NULL);
     posix_spawn(NULL, "./steps", NULL, NULL, (char *[]){"./steps", "spin=100", "say=spawn", NULL}, no_environment);
