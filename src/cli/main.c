@@ -5,8 +5,7 @@
 #include "cli/message.h"
 
 static const struct command *const COMMANDS[] = {
-    &RECORD_COMMAND,
-    NULL,
+    &RECORD_COMMAND, &REPORT_COMMAND, &INFO_COMMAND, &EXPORT_COMMAND, NULL,
 };
 
 static const struct command *find_command(const char *name)

@@ -1,0 +1,1 @@
+sonde_module(export USES base util experiment query)

@@ -1,0 +1,1 @@
+sonde_module(query USES base util os experiment object)

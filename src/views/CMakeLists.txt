@@ -1,0 +1,1 @@
+sonde_module(views USES base util os experiment query PACKAGES jansson)

@@ -1,0 +1,38 @@
+/* All that one command has to say, and the renderers that print it. Their callers check the stream for errors. */
+#pragma once
+
+#include <stdio.h>
+
+#include "views/screen.h"
+#include "views/table.h"
+
+struct document_fact {
+    const char *key;
+    const char *title; /* NULL to leave it out of text */
+    struct cell cell;
+};
+
+enum { DOCUMENT_MAX_TABLES = 3 };
+
+/* A zeroed one is empty. Its texts are borrowed, or are in its arena. */
+struct document {
+    const char *heading; /* for text; may be NULL */
+    VEC(struct document_fact) facts;
+    VEC(const char *) warnings;
+    struct table tables[DOCUMENT_MAX_TABLES];
+    size_t table_count;
+    struct arena arena;
+};
+
+void document_deinit(struct document *document);
+struct table *document_add_table(struct document *document, const char *name, const struct table_column *columns,
+                                 size_t limit);
+/* A copy that lives as long as the document. NULL gives NULL. */
+const char *document_keep(struct document *document, const char *text);
+
+void render_text(FILE *out, const struct document *document, const struct screen *screen);
+/* One object: the facts, "warnings", and an array of objects for each table. It is all ASCII. */
+void render_json(FILE *out, const struct document *document);
+/* A document with one table gives just that. Any other gives a record "table,row,key,value" for each fact and cell.
+ * Warnings are left to the caller. */
+void render_csv(FILE *out, const struct document *document);

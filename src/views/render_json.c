@@ -1,0 +1,94 @@
+#include <jansson.h>
+
+#include "util/text.h"
+#include "views/document.h"
+
+/* JSON can hold any character, but no byte that is not part of one: such a byte becomes the text \xHH. */
+static json_t *string_of(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    SCOPED(buffer_deinit) struct buffer valid = {0};
+    for (struct cursor cursor = cursor_over(text_bytes(text)); cursor_left(&cursor);) {
+        size_t start = cursor.position;
+        if (utf8_next(&cursor) == UTF8_INVALID)
+            buffer_format(&valid, "\\x%02x", (unsigned char)text[start]);
+        else
+            buffer_append(&valid, text + start, cursor.position - start);
+    }
+    return json_string(buffer_text(&valid));
+}
+
+static json_t *list_of(const struct cell *cell)
+{
+    json_t *list = json_array();
+    const char *item = cell->text;
+    for (uint64_t i = 0; i < cell->number; i++, item += strlen(item) + 1)
+        json_array_append_new(list, string_of(item));
+    return list;
+}
+
+static json_t *value_of(const struct cell *cell)
+{
+    switch (cell->type) {
+    case CELL_TEXT:
+    case CELL_FUNCTION:
+        return string_of(cell->text);
+    case CELL_LIST:
+        return list_of(cell);
+    case CELL_NUMBER:
+    case CELL_AMOUNT:
+        return cell->number <= INT64_MAX ? json_integer((json_int_t)cell->number) : json_real((double)cell->number);
+    default:
+        return json_null();
+    }
+}
+
+static int append_piece(const char *piece, size_t size, void *line)
+{
+    buffer_append(line, piece, size);
+    return 0;
+}
+
+/* Takes `value`. Escaping all but ASCII keeps names from steering a terminal. */
+static void print_value(FILE *out, json_t *value, struct buffer *scratch)
+{
+    scratch->size = 0;
+    json_dump_callback(value, append_piece, scratch, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    json_decref(value);
+    fputs(buffer_text(scratch), out);
+}
+
+/* Row by row, so that a large table never stands in memory as JSON. */
+static void print_table(FILE *out, const struct table *table, struct buffer *scratch)
+{
+    fprintf(out, ",\n \"%s\": [", table->name);
+    for (size_t i = 0; i < table_row_count(table); i++) {
+        json_t *row = json_object();
+        for (size_t column = 0; column < table->width; column++)
+            json_object_set_new_nocheck(row, table->columns[column].key, value_of(&table_row(table, i)[column]));
+        fputs(i ? ",\n  " : "\n  ", out);
+        print_value(out, row, scratch);
+    }
+    fputc(']', out);
+}
+
+void render_json(FILE *out, const struct document *document)
+{
+    SCOPED(buffer_deinit) struct buffer scratch = {0};
+    fputc('{', out);
+    vec_for(fact, &document->facts) {
+        fprintf(out, "\"%s\": ", fact->key);
+        print_value(out, value_of(&fact->cell), &scratch);
+        fputs(",\n ", out);
+    }
+    json_t *warnings = json_array();
+    vec_for(warning, &document->warnings)
+        json_array_append_new(warnings, string_of(*warning));
+    fputs("\"warnings\": ", out);
+    print_value(out, warnings, &scratch);
+    for (size_t i = 0; i < document->table_count; i++)
+        print_table(out, &document->tables[i], &scratch);
+    fputs("}\n", out);
+}
