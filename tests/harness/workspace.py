@@ -114,9 +114,9 @@ class Process:
 class Workspace:
     def __init__(self, path: Path, sonde_folder: Path) -> None:
         self.path = path
-        search = [sonde_folder, Path("/usr/bin"), Path("/bin"), *map(Path, os.get_exec_path())]
+        search = [sonde_folder, *filter(_user_can_enter, map(Path, ("/usr/bin", "/bin", *os.get_exec_path())))]
         self.environment = {
-            "PATH": os.pathsep.join(dict.fromkeys(str(folder) for folder in search if _user_can_enter(folder))),
+            "PATH": os.pathsep.join(dict.fromkeys(map(str, search))),
             "HOME": str(path),
             "LANG": "C.UTF-8",
         }
