@@ -54,7 +54,7 @@ static bool is_borne_out(const struct stepper *stepper, const struct frame *call
             return witnesses >= FEWEST_WITNESSES &&
                    frame.walk.wanted - frame.walk.registers.values[ARCH_SP] < MAX_SCAN_SIZE;
         if (result != STEP_TAKEN)
-            return result == STEP_OUTERMOST;
+            return result == STEP_OUTERMOST && (names_callee || witnesses > 1);
     }
     return true;
 }
