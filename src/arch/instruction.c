@@ -243,6 +243,9 @@ static struct instruction classify_one_byte(const struct encoding *encoding)
     case 0x2b:
     case 0x33:
         return on_register(OP_CLOBBER, register_of(opcode_extension(encoding), encoding->rex & REX_R));
+    case 0x39:
+        return (struct instruction){encoding->operand == OPERAND_REGISTER ? OP_COMPARE : OP_OTHER,
+                                    register_of(opcode_extension(encoding), encoding->rex & REX_R), encoding->base};
     case 0x50 ... 0x57:
         return on_register(OP_PUSH, register_of(encoding->opcode, encoding->rex & REX_B));
     case 0x58 ... 0x5f:

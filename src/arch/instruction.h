@@ -17,6 +17,7 @@ enum operation {
     OP_LOAD,        /* reg = the word at base + offset */
     OP_STORE,       /* the word at base + offset = reg */
     OP_CLOBBER,     /* reg = something else; reliable only for what is commonly done to the stack pointer */
+    OP_COMPARE,     /* of the registers `base` and `reg` */
     OP_CALL,        /* to the next instruction's address + offset, like OP_BRANCH and OP_JUMP */
     OP_CALL_INDIRECT,
     OP_BRANCH,

@@ -1,14 +1,14 @@
 /* A data-flow analysis: each instruction gets what all the paths from the function's start to it agree on. */
 #include "decode/prologue.h"
 
-#include <Zydis/Zydis.h>
 #include <stdlib.h>
 
+#include "arch/instruction.h"
 #include "unwind/lookup.h"
 #include "util/memory.h"
 #include "util/vec.h"
 
-enum { MAX_FUNCTION_SIZE = 1 << 20, MAX_DEPTH = 1 << 30, WORD = 8 };
+enum { MAX_FUNCTION_SIZE = 1 << 20, MAX_DEPTH = 1 << 30 };
 
 /* The values of registers are depths: distances below the stack pointer at the function's start. */
 #define UNKNOWN INT32_MIN
@@ -22,24 +22,11 @@ struct state {
 };
 
 struct analysis {
-    ZydisDecoder decoder;
     struct bytes code;
     struct state *states; /* for each byte of the code */
     VEC(size_t) pending;
     struct state at_switch; /* what the indirect jumps inside the frame agree on */
 };
-
-struct decoded {
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-static bool decode(const struct analysis *analysis, size_t position, struct decoded *decoded)
-{
-    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&analysis->decoder, analysis->code.data + position,
-                                               analysis->code.size - position, &decoded->instruction,
-                                               decoded->operands));
-}
 
 static int32_t deeper(int32_t depth, int64_t distance)
 {
@@ -48,76 +35,67 @@ static int32_t deeper(int32_t depth, int64_t distance)
     return (int32_t)(depth + distance);
 }
 
-static int32_t *tracked(struct state *state, ZydisRegister reg)
+static int32_t *tracked(struct state *state, enum arch_register reg)
 {
     switch (reg) {
-    case ZYDIS_REGISTER_RSP:
+    case ARCH_SP:
         return &state->sp;
-    case ZYDIS_REGISTER_RBP:
+    case ARCH_FP:
         return &state->fp;
-    case ZYDIS_REGISTER_R11:
+    case ARCH_R11:
         return &state->limit;
     default:
         return NULL;
     }
 }
 
-static int32_t depth_in(struct state state, ZydisRegister reg)
+static int32_t depth_in(struct state state, enum arch_register reg)
 {
     const int32_t *depth = tracked(&state, reg);
     return depth ? *depth : UNKNOWN;
 }
 
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister reg)
+static void assign(struct state *state, enum arch_register reg, int32_t value)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == reg;
+    int32_t *depth = tracked(state, reg);
+    if (depth)
+        *depth = value;
 }
 
-/* What the instruction puts in its first operand, which is a register. */
-static int32_t result_of(struct state state, const struct decoded *decoded)
+static struct state execute(struct state state, const struct instruction *instruction)
 {
-    const ZydisDecodedOperand *source = &decoded->operands[1];
-    int32_t before = depth_in(state, decoded->operands[0].reg.value);
-    switch (decoded->instruction.mnemonic) {
-    case ZYDIS_MNEMONIC_SUB:
-        return source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? deeper(before, source->imm.value.s) : UNKNOWN;
-    case ZYDIS_MNEMONIC_ADD:
-        return source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? deeper(before, -source->imm.value.s) : UNKNOWN;
-    case ZYDIS_MNEMONIC_MOV:
-        return source->type == ZYDIS_OPERAND_TYPE_REGISTER ? depth_in(state, source->reg.value) : UNKNOWN;
-    case ZYDIS_MNEMONIC_LEA:
-        if (source->mem.index != ZYDIS_REGISTER_NONE)
-            return UNKNOWN;
-        return deeper(depth_in(state, source->mem.base), -source->mem.disp.value);
+    state.at_limit = false;
+    switch (instruction->operation) {
+    case OP_PUSH:
+    case OP_PUSH_GLOBAL:
+        state.sp = deeper(state.sp, ARCH_WORD_SIZE);
+        break;
+    case OP_POP:
+        state.sp = deeper(state.sp, -ARCH_WORD_SIZE);
+        assign(&state, instruction->reg, UNKNOWN);
+        break;
+    case OP_LEAVE:
+        state.sp = deeper(state.fp, -ARCH_WORD_SIZE);
+        state.fp = UNKNOWN;
+        break;
+    case OP_ADD:
+        assign(&state, instruction->reg, deeper(depth_in(state, instruction->base), -instruction->offset));
+        break;
+    case OP_LOAD:
+    case OP_CLOBBER:
+        assign(&state, instruction->reg, UNKNOWN);
+        break;
+    case OP_COMPARE:
+        state.at_limit = instruction->base == ARCH_SP && instruction->reg == ARCH_R11;
+        break;
+    case OP_CALL:
+    case OP_CALL_INDIRECT:
+        state.limit = UNKNOWN;
+        break;
     default:
-        return UNKNOWN;
+        break;
     }
-}
-
-static struct state execute(struct state before, const struct decoded *decoded)
-{
-    const ZydisDecodedInstruction *instruction = &decoded->instruction;
-    const ZydisDecodedOperand *operands = decoded->operands;
-    struct state after = before;
-    for (size_t i = 0; i < instruction->operand_count; i++) {
-        if (operands[i].type != ZYDIS_OPERAND_TYPE_REGISTER || !(operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-            continue;
-        ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operands[i].reg.value);
-        int32_t *depth = tracked(&after, whole);
-        if (depth)
-            *depth = i == 0 && whole == operands[i].reg.value ? result_of(before, decoded) : UNKNOWN;
-    }
-    if (instruction->meta.category == ZYDIS_CATEGORY_PUSH) {
-        after.sp = deeper(before.sp, WORD);
-    } else if (instruction->meta.category == ZYDIS_CATEGORY_POP) {
-        after.sp = deeper(before.sp, -WORD);
-    } else if (instruction->meta.category == ZYDIS_CATEGORY_CALL) {
-        after.sp = before.sp;
-        after.limit = UNKNOWN;
-    }
-    after.at_limit = instruction->mnemonic == ZYDIS_MNEMONIC_CMP && is_register(&operands[0], ZYDIS_REGISTER_RSP) &&
-                     is_register(&operands[1], ZYDIS_REGISTER_R11);
-    return after;
+    return state;
 }
 
 /* Returns whether `known` changed. */
@@ -141,31 +119,21 @@ static void flow_to(struct analysis *analysis, size_t position, struct state sta
         vec_push(&analysis->pending, position);
 }
 
-static bool ends_flow(const ZydisDecodedInstruction *instruction)
-{
-    return instruction->meta.category == ZYDIS_CATEGORY_RET || instruction->mnemonic == ZYDIS_MNEMONIC_JMP ||
-           instruction->mnemonic == ZYDIS_MNEMONIC_UD2 || instruction->mnemonic == ZYDIS_MNEMONIC_INT3;
-}
-
 static void visit(struct analysis *analysis, size_t position)
 {
-    struct decoded decoded;
-    if (!decode(analysis, position, &decoded))
+    struct instruction instruction;
+    if (!instruction_decode(analysis->code, position, &instruction))
         return;
-    const ZydisDecodedInstruction *instruction = &decoded.instruction;
     struct state before = analysis->states[position];
-    struct state after = execute(before, &decoded);
-    size_t next = position + instruction->length;
-    if (instruction->meta.category == ZYDIS_CATEGORY_COND_BR || instruction->mnemonic == ZYDIS_MNEMONIC_JMP) {
-        if (decoded.operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-            flow_to(analysis, next + decoded.operands[0].imm.value.u, after);
-        else if (after.fp != UNKNOWN)
-            merge(&analysis->at_switch, after);
-    }
-    if (before.at_limit && instruction->mnemonic == ZYDIS_MNEMONIC_JNZ)
+    struct state after = execute(before, &instruction);
+    if (instruction.operation == OP_BRANCH || instruction.operation == OP_JUMP)
+        flow_to(analysis, instruction_target(&instruction, position), after);
+    else if (instruction.operation == OP_JUMP_INDIRECT && after.fp != UNKNOWN)
+        merge(&analysis->at_switch, after);
+    if (before.at_limit && instruction.operation == OP_BRANCH && instruction.offset < 0)
         after.sp = after.limit;
-    if (!ends_flow(instruction))
-        flow_to(analysis, next, after);
+    if (!instruction_ends_flow(&instruction))
+        flow_to(analysis, position + instruction.size, after);
 }
 
 static void run_from(struct analysis *analysis, size_t position, struct state state)
@@ -179,12 +147,12 @@ static void run_from(struct analysis *analysis, size_t position, struct state st
 static struct state state_at(struct analysis *analysis, size_t goal)
 {
     run_from(analysis, 0, (struct state){.fp = UNKNOWN, .limit = UNKNOWN, .reached = true});
-    struct decoded decoded;
-    for (size_t position = 0; decode(analysis, position, &decoded); position += decoded.instruction.length) {
-        bool is_padding = decoded.instruction.mnemonic == ZYDIS_MNEMONIC_NOP;
-        if (!analysis->states[position].reached && !is_padding)
+    struct instruction instruction;
+    for (size_t position = 0; instruction_decode(analysis->code, position, &instruction);
+         position += instruction.size) {
+        if (!analysis->states[position].reached && instruction.operation != OP_NOP)
             run_from(analysis, position, analysis->at_switch);
-        if (goal - position < decoded.instruction.length)
+        if (goal - position < instruction.size)
             return analysis->states[position];
     }
     return (struct state){0};
@@ -194,7 +162,7 @@ static struct state state_at(struct analysis *analysis, size_t goal)
 static struct bytes function_code(const struct unwind_module *module, struct link_address start, uint64_t address)
 {
     struct module_range segment = module_code_at(module, start.value);
-    uint64_t size = address - start.value + ZYDIS_MAX_INSTRUCTION_LENGTH;
+    uint64_t size = address - start.value + INSTRUCTION_MAX_SIZE;
     struct link_address fde_start;
     uint64_t fde_size;
     if (cfi_find_range(&module->eh_frame, start, &fde_start, &fde_size) ||
@@ -212,7 +180,6 @@ bool prologue_frame_pointer_offset(const struct unwind_module *module, struct li
     uint64_t goal = address.value - start.value;
     if (goal >= analysis.code.size || analysis.code.size > MAX_FUNCTION_SIZE)
         return false;
-    ZydisDecoderInit(&analysis.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     analysis.states = xcalloc(analysis.code.size, sizeof *analysis.states);
     struct state state = state_at(&analysis, goal);
     free(analysis.states);

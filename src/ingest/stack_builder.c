@@ -1,6 +1,7 @@
 #include "ingest/stack_builder.h"
 
 #include "base/clock.h"
+#include "decode/prologue.h"
 
 enum { RULE_CACHE_ENTRIES = 16384, MAX_DEPTH = 1 << 20, MAX_WINDOWS = 4096 };
 
@@ -17,12 +18,19 @@ struct stack_base {
 
 static bool find_code(void *context, struct run_address address, struct code_region *region)
 {
-    const struct mapping *mapping = address_space_find(context, address);
+    const struct stack_builder *builder = context;
+    const struct mapping *mapping = address_space_find(builder->sample->space, address);
     if (!mapping)
         return false;
     *region = (struct code_region){mapping->start, mapping->end, mapping->bias,
                                    mapping->can_unwind ? object_unwind_module(mapping->known->object) : NULL};
     return true;
+}
+
+static size_t read_code(void *context, struct run_address address, uint8_t *code, size_t size)
+{
+    const struct stack_builder *builder = context;
+    return builder->read_memory ? builder->read_memory(builder->sample->tid, address.value, code, size) : 0;
 }
 
 void stack_history_deinit(struct stack_history *history)
@@ -32,7 +40,12 @@ void stack_history_deinit(struct stack_history *history)
 
 void stack_builder_init(struct stack_builder *builder, struct ingest *ingest)
 {
-    *builder = (struct stack_builder){.ingest = ingest, .unwinder.find_code = find_code};
+    *builder = (struct stack_builder){
+        .ingest = ingest,
+        .unwinder = {.find_code = find_code,
+                     .frame_pointer_offset = prologue_frame_pointer_offset,
+                     .read_code = read_code},
+    };
     builder->cache_memory = xcalloc(1, rule_cache_size(RULE_CACHE_ENTRIES));
     builder->unwinder.cache = rule_cache_init(builder->cache_memory, RULE_CACHE_ENTRIES);
     builder->window = xmalloc(WINDOW_SIZE);
@@ -178,7 +191,8 @@ uint32_t stack_builder_build(struct stack_builder *builder, const struct stack_s
         sample->history->generation = sample->space->generation;
         sample->history->frames.count = 0;
     }
-    builder->unwinder.context = sample->space;
+    builder->unwinder.context = builder;
+    builder->sample = sample;
     builder->frames.count = 0;
 
     struct walk walk;

@@ -26,7 +26,7 @@ void stack_history_deinit(struct stack_history *history);
 struct stack_sample {
     pid_t tid;
     uint64_t time;
-    struct registers registers;
+    struct registers registers; /* the pc and the stack pointer are enough */
     struct stack_window copy;
     struct address_space *space;
     struct stack_history *history;
@@ -42,6 +42,7 @@ struct stack_builder {
     uint64_t live_walks; /* stacks that went beyond the copy */
     uint64_t recalled;   /* those that had to be finished from an earlier stack */
 
+    const struct stack_sample *sample; /* while it is being built */
     void *cache_memory;
     uint8_t *window;
     VEC(struct placed_frame) frames; /* innermost first */

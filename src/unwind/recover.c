@@ -30,59 +30,78 @@ static bool same_function(const struct rule *a, const struct rule *b)
     return a->module_id == b->module_id && a->function == b->function;
 }
 
+/* A frame that may be the caller, and what speaks for it. */
+struct candidate {
+    struct frame frame;
+    bool names_callee; /* its call leads to the callee, and could not lead just anywhere */
+    uint64_t top;      /* the stack pointer of the last frame that bore it out */
+};
+
 /* Whether the frames from `candidate` upwards form a chain in which every call fits its callee.
  *
  * The calls that `callee` itself made earlier leave such a chain in its uninitialised locals, and that chain leads back
  * into `callee`. So only a call that names `callee` is believed to be a recursion. */
-static bool is_borne_out(const struct stepper *stepper, const struct frame *callee, const struct frame *candidate)
+static bool is_borne_out(const struct stepper *stepper, const struct frame *callee, struct candidate *candidate)
 {
     struct stack_window strict_window = *stepper->window;
     strict_window.stale = true;
     struct stepper strict = {stepper->unwinder, &strict_window};
-    if (!candidate->region.module)
-        return false;
-    const struct rule *call =
-        rule_get(stepper->unwinder->cache, candidate->region.module, candidate->rule.pc, candidate->rule.variant);
-    bool names_callee = !(call->flags & (RULE_CALLS_ANYTHING | RULE_PLANTED));
-
-    struct frame frame = *candidate;
+    struct frame frame = candidate->frame;
     for (unsigned witnesses = 1; witnesses < ENOUGH_WITNESSES; witnesses++) {
-        if (!names_callee && same_function(&frame.rule, &callee->rule))
+        if (!candidate->names_callee && same_function(&frame.rule, &callee->rule))
             return false;
+        candidate->top = frame.walk.registers.values[ARCH_SP];
         enum step_result result = step_to_caller(&strict, &frame);
         if (result == STEP_NEEDS_MEMORY)
-            return witnesses >= FEWEST_WITNESSES &&
-                   frame.walk.wanted - frame.walk.registers.values[ARCH_SP] < MAX_SCAN_SIZE;
+            return witnesses >= FEWEST_WITNESSES && frame.walk.wanted - candidate->top < MAX_SCAN_SIZE;
         if (result != STEP_TAKEN)
-            return result == STEP_OUTERMOST && (names_callee || witnesses > 1);
+            return result == STEP_OUTERMOST && (candidate->names_callee || witnesses > 1);
     }
     return true;
 }
 
+/* The caller that `callee` would have if its frame pointer were `fp`. */
+static bool propose(const struct stepper *stepper, const struct frame *callee, uint64_t fp, struct candidate *candidate)
+{
+    const struct unwinder *unwinder = stepper->unwinder;
+    struct stack_reader reader = stack_reader_over(stepper->window);
+    struct run_address returns_to = {stack_read(&reader, fp + ARCH_WORD_SIZE, ARCH_WORD_SIZE)};
+    struct code_region region;
+    if (!returns_to.value || !unwinder->find_code(unwinder->context, returns_to, &region) || !region.module)
+        return false;
+    struct frame *caller = &candidate->frame;
+    *caller = *callee;
+    if (step_supposing_frame_pointer(stepper, caller, fp) != STEP_TAKEN || !caller->region.module)
+        return false;
+    const struct rule *call = rule_get(unwinder->cache, caller->region.module, caller->rule.pc, caller->rule.variant);
+    candidate->names_callee = !(call->flags & (RULE_CALLS_ANYTHING | RULE_PLANTED));
+    return true;
+}
+
+/* Takes the lowest candidate that is borne out. One that could have called anything yields to one that names the callee
+ * and lies among its witnesses. */
 static enum step_result scan(const struct stepper *stepper, struct frame *frame)
 {
     uint64_t sp = frame->walk.registers.values[ARCH_SP];
-    uint64_t first = sp + (0 - sp) % ARCH_WORD_SIZE;
     if (sp < stepper->window->start) {
         frame->walk.wanted = sp;
         return STEP_NEEDS_MEMORY;
     }
-    for (uint64_t fp = first; fp - first < MAX_SCAN_SIZE; fp += ARCH_WORD_SIZE) {
-        struct stack_reader reader = stack_reader_over(stepper->window);
-        struct run_address returns_to = {stack_read(&reader, fp + ARCH_WORD_SIZE, ARCH_WORD_SIZE)};
-        struct code_region region;
-        if (reader.missed)
-            break;
-        if (!returns_to.value || !stepper->unwinder->find_code(stepper->unwinder->context, returns_to, &region))
-            continue;
-        struct frame candidate = *frame;
-        if (step_supposing_frame_pointer(stepper, &candidate, fp) == STEP_TAKEN &&
+    struct candidate best = {.top = sp + MAX_SCAN_SIZE};
+    bool found = false;
+    for (uint64_t fp = sp + (0 - sp) % ARCH_WORD_SIZE;
+         fp < best.top && !best.names_callee && window_holds(stepper->window, fp, 2L * ARCH_WORD_SIZE);
+         fp += ARCH_WORD_SIZE) {
+        struct candidate candidate;
+        if (propose(stepper, frame, fp, &candidate) && (!found || candidate.names_callee) &&
             is_borne_out(stepper, frame, &candidate)) {
-            *frame = candidate;
-            return STEP_TAKEN;
+            best = candidate;
+            found = true;
         }
     }
-    return STEP_FAILED;
+    if (found)
+        *frame = best.frame;
+    return found ? STEP_TAKEN : STEP_FAILED;
 }
 
 enum step_result step_recovering_frame_pointer(const struct stepper *stepper, struct frame *frame)
