@@ -22,6 +22,10 @@ enum chunk_kind {
     CHUNK_FACTS = 11,
     CHUNK_EVENTS = 12,
     CHUNK_END = 13,
+    CHUNK_RESOURCES = 14,
+    CHUNK_LABELS = 15,
+    CHUNK_FILE_DATA = 16, /* no table, but a piece of an archived file */
+    CHUNK_FILES = 17,
     CHUNK_KIND_COUNT
 };
 
@@ -166,4 +170,61 @@ struct fact_row {
     uint64_t time;
     uint64_t number;
     struct bytes text;
+};
+
+enum resource {
+    /* Counters: what was used during the sample's span. */
+    RESOURCE_USER_TIME = 0,
+    RESOURCE_SYSTEM_TIME = 1,
+    RESOURCE_MINOR_FAULTS = 2,
+    RESOURCE_MAJOR_FAULTS = 3,
+    RESOURCE_VOLUNTARY_SWITCHES = 4,
+    RESOURCE_INVOLUNTARY_SWITCHES = 5,
+    RESOURCE_READ_BYTES = 6, /* by read(2) and its kin, from anything */
+    RESOURCE_WRITTEN_BYTES = 7,
+    RESOURCE_DISK_READ_BYTES = 8,
+    RESOURCE_DISK_WRITTEN_BYTES = 9,
+    /* Levels, at the end of the span. */
+    RESOURCE_RSS = 10,
+    RESOURCE_PEAK_RSS = 11,
+    RESOURCE_THREADS = 12,
+    RESOURCE_COUNT,
+    RESOURCE_FIRST_LEVEL = RESOURCE_RSS
+};
+
+static inline uint32_t resource_bit(enum resource resource)
+{
+    return 1U << resource;
+}
+
+/* It spans [time - duration, time], or as much of that as the process has lived. */
+struct resource_row {
+    uint32_t process;
+    uint32_t known; /* a resource_bit for each value that could be read */
+    uint64_t time;
+    uint64_t duration;
+    uint64_t values[RESOURCE_COUNT];
+};
+
+/* A later row replaces an earlier one of the same name. */
+struct label_row {
+    struct bytes name;
+    uint32_t is_removed;
+    uint64_t from;
+    uint64_t to;          /* 0 if it has no end */
+    struct bytes threads; /* varints; empty for all */
+};
+
+enum file_role { FILE_BINARY = 0, FILE_DEBUG = 1, FILE_SOURCE = 2, FILE_ROLE_COUNT };
+
+/* An archived file. A later row replaces an earlier one with the same role, path and hash. */
+struct file_row {
+    uint32_t role;
+    uint32_t object; /* that a binary or a debug file belongs to */
+    struct bytes path;
+    struct bytes build_id;
+    uint64_t size;
+    uint64_t modified;   /* in nanoseconds since 1970; 0 if it is not known */
+    uint64_t hash;       /* XXH3 of the contents */
+    struct bytes pieces; /* varints: the offsets of its CHUNK_FILE_DATA chunks, in order */
 };

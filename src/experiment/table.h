@@ -6,7 +6,7 @@
 #include "util/buffer.h"
 #include "util/error.h"
 
-enum { TABLE_MAX_ROWS = 65536, TABLE_MAX_COLUMNS = 16 };
+enum { TABLE_MAX_ROWS = 65536, TABLE_MAX_COLUMNS = 20 };
 
 enum column_encoding {
     COLUMN_PLAIN = 0, /* varints */

@@ -22,8 +22,8 @@ struct writer {
     enum output_mode mode;
     struct error *failure;
 
-    /* In the order of writing: the kinds before CHUNK_EVENTS, then one table for each kind of event. */
-    struct pending_table tables[CHUNK_EVENTS + EVENT_KIND_COUNT];
+    /* In the order of writing: one table for each kind of chunk, then one for each kind of event. */
+    struct pending_table tables[CHUNK_KIND_COUNT + EVENT_KIND_COUNT];
     struct string_pool strings;
     struct string_pool functions; /* the bytes of each function_row */
 
@@ -40,9 +40,11 @@ struct error *writer_open(const char *path, enum output_mode mode, struct writer
     self->output = output;
     self->mode = mode;
     for (uint32_t i = 0; i < COUNT_OF(self->tables); i++) {
-        uint32_t kind = MIN(i, (uint32_t)CHUNK_EVENTS);
+        bool is_of_events = i >= CHUNK_KIND_COUNT;
+        uint32_t kind = is_of_events ? CHUNK_EVENTS : i;
         self->tables[i].builder.schema = schema_of(kind);
-        self->tables[i].header = (struct chunk_header){.kind = kind, .subkind = i - kind, .first_time = TIME_NEVER};
+        self->tables[i].header =
+            (struct chunk_header){kind, is_of_events ? i - CHUNK_KIND_COUNT : 0, .first_time = TIME_NEVER};
     }
     if (mode != OUTPUT_EXTEND)
         file_header_append(&self->sealed);
@@ -169,7 +171,12 @@ void writer_add_fact(struct writer *writer, struct fact_row row)
 
 void writer_add_event(struct writer *writer, enum event_kind kind, const struct event *event)
 {
-    add_timed_row(writer, CHUNK_EVENTS + (size_t)kind, event, event->time, event->duration);
+    add_timed_row(writer, CHUNK_KIND_COUNT + (size_t)kind, event, event->time, event->duration);
+}
+
+void writer_add_resources(struct writer *writer, const struct resource_row *row)
+{
+    add_timed_row(writer, CHUNK_RESOURCES, row, row->time - row->duration, row->duration);
 }
 
 /* The ID of the row that `key` stands for in `pool`, adding `row` to the table if it is new. */

@@ -48,6 +48,8 @@ bool process_parse_status(const char *text, struct process_status *status)
     status->parent = (pid_t)fields[4];
     status->is_exiting = fields[9] & TASK_FLAG_EXITING;
     status->is_kernel_thread = fields[9] & TASK_FLAG_KERNEL_THREAD;
+    status->has_reaped = fields[11] || fields[13] || fields[16] || fields[17];
+    status->start = fields[22] * tick;
     status->minor_faults = fields[10];
     status->major_faults = fields[12];
     status->user_time = fields[14] * tick;

@@ -20,7 +20,9 @@ struct process_status {
     pid_t parent;
     bool is_exiting;
     bool is_kernel_thread;
-    bool is_hidden; /* we may not inspect it, so `exit_status` says nothing */
+    bool is_hidden;  /* we may not inspect it, so `exit_status` says nothing */
+    bool has_reaped; /* some child */
+    uint64_t start;  /* on CLOCK_BOOTTIME */
     uint64_t minor_faults;
     uint64_t major_faults;
     uint64_t user_time;

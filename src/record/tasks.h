@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ingest/stack_builder.h"
+#include "record/resources.h"
 #include "util/buffer.h"
 
 /* The ledger's part of a thread. */
@@ -32,6 +33,7 @@ struct thread {
     uint32_t cpu_plus_one; /* where it runs; 0 while it is off the CPU */
     struct stack_history history;
     struct thread_account account;
+    struct thread_resources resources;
 };
 
 struct process {
@@ -41,6 +43,7 @@ struct process {
     VEC(struct thread *) threads;
     struct address_space space;
     struct process_account account;
+    struct process_resources resources;
 
     uint64_t arguments_deadline; /* while they are still to be read */
     struct buffer arguments;     /* read, but perhaps those of a later exec */
@@ -56,6 +59,7 @@ struct tasks {
     /* The command that sonde started, whose first arguments and last status it knows at first hand. */
     pid_t command_pid;
     char *const *command;
+    struct process_resources command_resources;
     bool has_unread_arguments;
     bool has_escapees; /* a process went on where the kernel lets no one follow */
 };
