@@ -1,64 +1,125 @@
 #include "record/record.h"
 
+#include <limits.h>
+
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "os/file.h"
+#include "record/engines.h"
 
 enum { DEFAULT_FREQUENCY = 1000, MAX_FREQUENCY = 50000 };
+#define DEFAULT_INTERVAL (500 * MILLISECOND)
+#define MIN_INTERVAL (10 * MILLISECOND)
 
 static const struct option_spec OPTIONS[] = {
     {"output", 'o', "FILE", "Write to FILE, not to PROGRAM.N.sonde with the first free N."},
     {"frequency", 'F', "HZ", "Take HZ samples per second of CPU time (default 1000)."},
+    {"pid", 'p', "PID", "Attach to a running process, or to several: 12,34."},
+    {"descendants", 0, NULL, "With -p, also attach to the descendants that run already."},
+    {"all", 'a', NULL, "Record the whole machine, which needs privilege."},
+    {"duration", 0, "SECONDS", "Stop recording after this long; the target runs on."},
     {"wait-all", 0, NULL, "Go on until every descendant has exited too."},
+    {"paused", 0, NULL, "Start paused."},
+    {"interval", 0, "SECONDS", "Sample memory, faults and I/O this often (default 0.5)."},
+    {"engine", 0, "NAME", "Sample with perf or timer; auto (the default) takes perf where it is allowed."},
+    {"quiet", 'q', NULL, "Print no summary."},
+    {"report-to", 0, "FILE", "Write the summary to FILE, not to stderr."},
     {0},
 };
 
 static const struct example EXAMPLES[] = {
     {"sonde record -- g++ -O2 -c big.cpp", "Profile the compiler, and every program that it starts."},
+    {"sonde record -p 4121 --duration 10", "Watch a running server for ten seconds."},
     {"sonde record -F 10000 -o short.sonde ./app --once", "Sample a short run more often."},
-    {"sonde record --wait-all -- ./start-daemon", "Follow a program that leaves its work to a daemon."},
+    {"sonde record --paused -- ./server", "Leave out the start-up; kill -USR1 on sonde resumes."},
+    {"sudo sonde record -a --duration 5", "See what the whole machine is doing."},
     {0},
 };
 
+static struct error *read_pids(const char *text, pid_list *pids)
+{
+    for (const char *at = text;; at++) {
+        char *end;
+        long pid = strtol(at, &end, 10);
+        if (pid <= 0 || pid > INT_MAX || (*end && !strchr(", \n", *end)))
+            return error_create("--pid wants process IDs, not '%s'", text);
+        vec_push(pids, (pid_t)pid);
+        at = end;
+        if (!at[strspn(at, " \n")])
+            return NULL;
+    }
+}
+
+static struct error *read_target(const struct arguments *arguments, struct record_options *options)
+{
+    vec_for(option, &arguments->options)
+        if (option->spec->letter == 'p')
+            TRY(read_pids(option->value, &options->pids));
+    options->command = arguments->operands.count ? arguments->operands.items : NULL;
+    options->whole_machine = arguments_get(arguments, "all");
+    options->with_descendants = arguments_get(arguments, "descendants");
+    if (options->pids.count && options->whole_machine)
+        return error_create("give either -p or -a");
+    if (options->pids.count && options->command)
+        return error_create("give either -p or a command; --duration limits the time");
+    if (!options->pids.count && !options->command && !options->whole_machine)
+        return error_create("nothing to record: give a command, -p PID or -a");
+    return options->with_descendants && !options->pids.count ? error_create("--descendants needs -p") : NULL;
+}
+
 static struct error *read_options(const struct arguments *arguments, struct record_options *options)
 {
-    if (arguments->operands.count == 0)
-        return error_create("no command to record");
-    long frequency = DEFAULT_FREQUENCY;
-    TRY(arguments_get_integer(arguments, "frequency", 1, MAX_FREQUENCY, &frequency));
+    const char *engine = arguments_get(arguments, "engine");
     *options = (struct record_options){
         .output = arguments_get(arguments, "output"),
-        .command = arguments->operands.items,
         .command_line = arguments->command_line,
-        .frequency = (uint32_t)frequency,
+        .engine = engine ? engine : "auto",
+        .interval = DEFAULT_INTERVAL,
+        .duration = TIME_NEVER,
+        .starts_paused = arguments_get(arguments, "paused"),
         .wait_all = arguments_get(arguments, "wait-all"),
         .tell = message_error,
     };
-    return NULL;
+    long frequency = DEFAULT_FREQUENCY;
+    TRY(arguments_get_integer(arguments, "frequency", 1, MAX_FREQUENCY, &frequency));
+    options->frequency = (uint32_t)frequency;
+    TRY(engines_check_name(options->engine));
+    TRY(arguments_get_seconds(arguments, "duration", &options->duration));
+    TRY(arguments_get_seconds(arguments, "interval", &options->interval));
+    if (options->duration == 0)
+        return error_create("--duration must be more than 0");
+    if (options->interval < MIN_INTERVAL)
+        return error_create("--interval must be at least 0.01 seconds");
+    return read_target(arguments, options);
 }
 
-static int run(const struct arguments *arguments)
+static int record(const struct record_options *options)
 {
-    struct record_options options;
-    struct error *err = read_options(arguments, &options);
-    if (err)
-        return command_fail_usage(arguments, err);
-
     struct record_result result;
-    err = record_run(&options, &result);
+    struct error *err = record_run(options, &result);
     SCOPED_FREE char *path = result.path;
     if (err)
         message_error(err);
     return result.exit_status < 0 ? EXIT_OWN_FAILURE : result.exit_status;
 }
 
+static int run(const struct arguments *arguments)
+{
+    struct record_options options;
+    struct error *err = read_options(arguments, &options);
+    int status = err ? command_fail_usage(arguments, err) : record(&options);
+    vec_deinit(&options.pids);
+    return status;
+}
+
 const struct command RECORD_COMMAND = {
     .name = "record",
-    .summary = "Run a program and record where its time goes",
-    .usage = "[OPTION]... [--] COMMAND [ARGUMENT]...",
-    .description = "Runs COMMAND, samples the stacks of all its threads and descendants into an experiment file, and "
-                   "prints a summary on stderr. The exit status is that of COMMAND: 128 + N if signal N killed it, 126 "
-                   "or 127 if it cannot be run, and 125 if sonde itself failed.",
+    .summary = "Record where a program's time goes, on the CPU and waiting",
+    .usage = "[OPTION]... ([--] COMMAND [ARGUMENT]... | -p PID | -a)",
+    .description = "Samples the stacks of all threads and descendants, running and waiting, into an experiment file, "
+                   "and prints a summary on stderr. The exit status is that of COMMAND: 128 + N if signal N killed it, "
+                   "126 or 127 if it cannot be run, and 125 if sonde itself failed. Signals to sonde control the "
+                   "recording: USR1 pauses or resumes it, RTMIN+1 pauses, RTMIN+2 resumes, and USR2 sets a time mark.",
     .options = {OPTIONS},
     .examples = EXAMPLES,
     .runs_target = true,

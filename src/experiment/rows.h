@@ -44,6 +44,13 @@ enum object_kind {
 #define MARKER_KERNEL "[kernel]"
 #define MARKER_UNSAMPLED "[unsampled]"
 #define MARKER_TRUNCATED "[truncated]"
+/* The innermost frames of waits. */
+#define MARKER_SYSCALL_PREFIX "[syscall " /* "[syscall read]" */
+#define MARKER_PAGE_FAULT "[page fault]"
+#define MARKER_STOPPED "[stopped]"
+#define MARKER_PREEMPTED "[preempted]"
+#define MARKER_SHORT_WAITS "[short waits]"
+#define MARKER_UNREADABLE "[unreadable]"
 
 struct object_row {
     uint32_t kind;
@@ -106,6 +113,10 @@ struct mapping_row {
 enum event_kind {
     EVENT_CPU_SAMPLE = 1,    /* value 0: the CPU time that the sample stands for */
     EVENT_CPU_REMAINDER = 2, /* value 0: CPU time that no sample stands for, under a marker */
+    /* Value 0 of these is time off the CPU. */
+    EVENT_BLOCKED = 3,
+    EVENT_PREEMPTED = 4, /* ready to run, while the CPU went to something else */
+    EVENT_AWAITING = 5,  /* blocked, with no time limit, on another thread, a child or a signal */
     EVENT_KIND_COUNT
 };
 
@@ -148,6 +159,10 @@ enum fact_key {
     FACT_USER_TIME = 14,     /* number: as the kernel accounts it, for the command and the children it waited for */
     FACT_SYSTEM_TIME = 15,   /* number: likewise */
     FACT_FAILURE = 16,       /* text: why the recording stopped early */
+    /* These add up too. */
+    FACT_MARK = 17, /* number: marks count from 1 */
+    FACT_PAUSE = 18,
+    FACT_RESUME = 19,
     FACT_RUN_KEY_COUNT,
 
     /* About the process `subject`. */

@@ -1,1 +1,10 @@
 sonde_module(os USES base util LIBRARIES Threads::Threads)
+
+foreach(bits 32 64)
+    find_file(SONDE_UNISTD_${bits} asm/unistd_${bits}.h REQUIRED)
+    file(STRINGS ${SONDE_UNISTD_${bits}} calls REGEX "^#define __NR_[a-z0-9_]+ [0-9]+$")
+    list(TRANSFORM calls REPLACE "#define __NR_([^ ]+) ([0-9]+)" "[\\2] = \"\\1\",\n")
+    list(JOIN calls "" calls)
+    file(CONFIGURE OUTPUT system_calls_${bits}.inc CONTENT "${calls}")
+endforeach()
+target_include_directories(sonde_os PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -34,7 +34,7 @@ static void check_perf_features(struct checkup *checkup, const struct perf_event
 static void check_perf(struct checkup *checkup)
 {
     struct perf_events events;
-    SCOPED(error_release) struct error *err = perf_events_open(&events, MILLISECOND);
+    SCOPED(error_release) struct error *err = perf_events_open(&events, ENGINE_CHILDREN, MILLISECOND);
     checkup->can_record = !err;
     if (err) {
         add(checkup, "perf sampling", false, error_message(err), error_advice(err));

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "os/file.h"
 #include "os/process.h"
+#include "record/control.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
 
@@ -24,7 +25,7 @@ static void occupy_standard_descriptors(void)
 
 struct error *launcher_init(struct launcher *launcher)
 {
-    static const int TAKEN[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM};
+    static const int TAKEN[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGALRM};
     *launcher = (struct launcher){0};
     occupy_standard_descriptors();
 
@@ -32,6 +33,9 @@ struct error *launcher_init(struct launcher *launcher)
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(TAKEN); i++)
         sigaddset(&signals, TAKEN[i]);
+    for (int signal = 1; signal <= SIGRTMAX; signal++)
+        if (control_owns_signal(signal))
+            sigaddset(&signals, signal);
     launcher->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     if (launcher->signal_fd < 0)
         return error_from_errno(errno, "signalfd");
@@ -52,12 +56,13 @@ void launcher_deinit(struct launcher *launcher)
     fd_close(&launcher->signal_fd);
 }
 
-static _Noreturn void become_command(const struct launcher *launcher, char *const *command, int report_fd)
+static _Noreturn void become_command(const struct launcher *launcher, char *const *command, char *const *environment,
+                                     int report_fd)
 {
     setrlimit(RLIMIT_NOFILE, &launcher->files);
     sigaction(SIGCHLD, &launcher->child_action, NULL);
     sigprocmask(SIG_SETMASK, &launcher->mask, NULL);
-    execvp(command[0], command);
+    execvpe(command[0], command, environment);
     int code = errno;
     fd_write_all(report_fd, (struct bytes){(const uint8_t *)&code, sizeof code});
     _exit(STATUS_NOT_FOUND);
@@ -89,7 +94,8 @@ static struct error *explain_failed_exec(const char *name, int code, int *exit_s
     return access(name, X_OK) == 0 ? error_advise(err, "To run the one in this folder, write ./%s", name) : err;
 }
 
-struct error *launcher_start(struct launcher *launcher, char *const *command, int *exit_status)
+struct error *launcher_start(struct launcher *launcher, char *const *command, char *const *environment,
+                             int *exit_status)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -97,7 +103,7 @@ struct error *launcher_start(struct launcher *launcher, char *const *command, in
     SCOPED_FD int report_fd = ends[0];
     pid_t pid = fork();
     if (pid == 0)
-        become_command(launcher, command, ends[1]);
+        become_command(launcher, command, environment, ends[1]);
     fd_close(&ends[1]);
     if (pid < 0)
         return error_from_errno(errno, "cannot start %s", command[0]);

@@ -23,11 +23,6 @@ void ledger_deinit(struct ledger *ledger)
     vec_deinit(&ledger->departures);
 }
 
-static uint64_t share_of(uint64_t amount, uint64_t part, uint64_t whole)
-{
-    return whole ? (uint64_t)((unsigned __int128)amount * part / whole) : 0;
-}
-
 static void charge(struct ledger *ledger, enum event_kind kind, const struct event *event)
 {
     ledger->charged += event->values[0];
@@ -52,13 +47,22 @@ static uint64_t take_stolen(struct process *process, uint64_t most)
     return amount;
 }
 
+/* Likewise, for time that the thread is then not charged. */
+static uint64_t deduct_stolen(struct thread *thread, uint64_t most)
+{
+    uint64_t amount = take_stolen(thread->process, most);
+    thread->account.surplus -= (int64_t)amount;
+    return amount;
+}
+
 void ledger_charge_sample(struct ledger *ledger, struct thread *thread, uint64_t time, uint64_t period, uint32_t stack)
 {
     /* Jitter stays in the debt, so that most samples weigh exactly one period. */
     uint64_t debt = thread->account.debt;
     uint64_t weight = debt >= period && debt - period < period / 8 ? period : debt;
     thread->account.debt -= weight;
-    weight -= take_stolen(thread->process, weight / 2);
+    thread->account.last_stack = stack;
+    weight -= deduct_stolen(thread, weight / 2);
     charge(ledger, EVENT_CPU_SAMPLE,
            &(struct event){time, .thread = thread->id, stack, thread->cpu_plus_one, .values = {weight}});
 }
@@ -66,7 +70,7 @@ void ledger_charge_sample(struct ledger *ledger, struct thread *thread, uint64_t
 static void flush_pending(struct ledger *ledger, struct thread *thread)
 {
     struct event *pending = &thread->account.pending;
-    pending->values[0] -= take_stolen(thread->process, pending->values[0]);
+    pending->values[0] -= deduct_stolen(thread, pending->values[0]);
     thread->process->account.kernel += pending->values[0];
     if (pending->values[0])
         charge(ledger, EVENT_CPU_REMAINDER, pending);
@@ -91,12 +95,13 @@ void ledger_charge_kernel(struct ledger *ledger, struct thread *thread, uint64_t
 {
     uint64_t amount = time_between(since, thread->account.debt);
     thread->account.debt -= amount;
+    thread->account.last_stack = ledger->kernel_stack;
     add_pending(ledger, thread, time, amount);
 }
 
 void ledger_write_off(struct ledger *ledger, struct thread *thread, uint64_t time)
 {
-    uint64_t amount = thread->account.debt - take_stolen(thread->process, thread->account.debt);
+    uint64_t amount = thread->account.debt - deduct_stolen(thread, thread->account.debt);
     thread->account.debt = 0;
     charge_remainder(ledger, (struct event){time, .thread = thread->id, ledger->unsampled_stack, thread->cpu_plus_one},
                      amount);
@@ -119,10 +124,15 @@ static void halve_departures(struct ledger *ledger)
     }
 }
 
-void ledger_close_thread(struct ledger *ledger, struct thread *thread, uint64_t time)
+void ledger_clear_thread(struct ledger *ledger, struct thread *thread, uint64_t time)
 {
     flush_pending(ledger, thread);
     ledger_write_off(ledger, thread, time);
+}
+
+void ledger_close_thread(struct ledger *ledger, struct thread *thread, uint64_t time)
+{
+    ledger_clear_thread(ledger, thread, time);
 
     const struct process *process = thread->process;
     if (process->threads.count > 1)
@@ -137,11 +147,20 @@ void ledger_close_thread(struct ledger *ledger, struct thread *thread, uint64_t 
              (struct departure){thread->id, time, process->account.kernel + DEPARTURE_BASE_WEIGHT});
 }
 
-void ledger_read_clocks(struct ledger *ledger)
+void ledger_reset_clocks(struct ledger *ledger)
+{
+    vec_for(entry, &ledger->tasks->processes) {
+        struct process_account *account = &(*entry)->account;
+        *account = (struct process_account){.kernel = account->kernel};
+        process_cpu_time((*entry)->pid, &account->clock_base);
+    }
+}
+
+void ledger_read_clocks(struct ledger *ledger, bool of_all)
 {
     vec_for(entry, &ledger->tasks->processes) {
         struct process *process = *entry;
-        if (process->account.is_active || ledger->lost_lately)
+        if (of_all || process->account.is_active || ledger->lost_lately)
             process_cpu_time(process->pid, &process->account.clock);
     }
 }
@@ -156,6 +175,7 @@ static void add_missing(struct ledger *ledger, struct process *process, uint64_t
         struct thread *thread = *entry;
         uint64_t amount = recent ? share_of(missing, thread->account.recent, recent) : missing / process->threads.count;
         process->account.total += amount;
+        thread->account.surplus += (int64_t)amount;
         if (ledger->lost_lately)
             charge_remainder(ledger, (struct event){time, .thread = thread->id, ledger->unsampled_stack}, amount);
         else if (amount)

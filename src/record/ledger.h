@@ -47,11 +47,16 @@ void ledger_charge_kernel(struct ledger *ledger, struct thread *thread, uint64_t
 /* Charges the thread's debt to [unsampled]. */
 void ledger_write_off(struct ledger *ledger, struct thread *thread, uint64_t time);
 void ledger_note_loss(struct ledger *ledger);
+/* Leaves nothing of the thread's time uncharged. */
+void ledger_clear_thread(struct ledger *ledger, struct thread *thread, uint64_t time);
 /* Call it before the thread is ended, or is left running at the end of the recording. */
 void ledger_close_thread(struct ledger *ledger, struct thread *thread, uint64_t time);
 
-/* Read the clocks, then take the time, bring all threads up to that time, and settle. */
-void ledger_read_clocks(struct ledger *ledger);
+/* What the processes have used so far is not to be charged. */
+void ledger_reset_clocks(struct ledger *ledger);
+/* Read the clocks (of the processes that were seen to run, or of all), then take the time, bring all threads up to that
+ * time, and settle. */
+void ledger_read_clocks(struct ledger *ledger, bool of_all);
 void ledger_settle(struct ledger *ledger, uint64_t time);
 
 /* Charges what the kernel's accounts of the finished command hold beyond ours. `own` is the command's CPU time, and

@@ -19,6 +19,8 @@
 #define MAX_COPY_SIZE (32 * KIB)
 #define MIN_COPY_SIZE (2 * KIB)
 
+enum { THIS_THREAD = 0, EVERY_TASK = -1 };
+
 static size_t ring_size_for(const struct perf_events *events, enum perf_role role)
 {
     return role == PERF_TASKS ? CLAMP(events->ring_size / 4, 8 * KIB, 128 * KIB) : events->ring_size;
@@ -26,7 +28,8 @@ static size_t ring_size_for(const struct perf_events *events, enum perf_role rol
 
 static void describe_sampling(const struct perf_events *events, enum perf_role role, struct perf_event_attr *attr)
 {
-    attr->config = PERF_COUNT_SW_TASK_CLOCK;
+    attr->config = events->scope == ENGINE_MACHINE ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_TASK_CLOCK;
+    attr->exclude_idle = events->scope == ENGINE_MACHINE;
     attr->sample_type = PERF_SAMPLING_FIELDS;
     attr->sample_period = events->period;
     attr->sample_regs_user = ARCH_PERF_REGISTER_MASK;
@@ -47,9 +50,9 @@ static struct perf_event_attr describe(const struct perf_events *events, enum pe
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = PERF_COMMON_FIELDS,
         .sample_id_all = 1,
-        .disabled = 1,
-        .inherit = 1,
-        .enable_on_exec = role != PERF_BURST,
+        .disabled = role != PERF_TASKS || events->scope == ENGINE_CHILDREN,
+        .inherit = events->scope != ENGINE_MACHINE,
+        .enable_on_exec = role != PERF_BURST && events->scope == ENGINE_CHILDREN,
         .exclude_kernel = !events->sees_kernel,
         .exclude_hv = 1,
         .use_clockid = 1,
@@ -98,7 +101,8 @@ static struct error *open_anchor(struct perf_events *events)
     for (;;) {
         struct perf_event_attr attr = describe(events, PERF_TASKS);
         attr.inherit = attr.enable_on_exec = 0;
-        events->anchor_fd = open_event(&attr, 0, events->cpus.items[0]);
+        attr.disabled = 1;
+        events->anchor_fd = open_event(&attr, THIS_THREAD, events->cpus.items[0]);
         if (events->anchor_fd >= 0)
             return NULL;
         if ((errno == EACCES || errno == EPERM) && events->sees_kernel)
@@ -110,19 +114,18 @@ static struct error *open_anchor(struct perf_events *events)
     }
 }
 
-static struct error *open_role(struct perf_events *events, enum perf_role role)
+static struct error *open_rings(struct perf_events *events, enum perf_role role)
 {
     struct perf_event_attr attr = describe(events, role);
+    attr.disabled = 1;
     for (size_t i = 0; i < events->cpus.count; i++) {
-        int fd = open_event(&attr, 0, events->cpus.items[i]);
+        int fd = open_event(&attr, THIS_THREAD, events->cpus.items[i]);
         if (fd < 0)
             return explain_refusal(errno);
-        vec_push(&events->fds[role], fd);
-        if (role == PERF_BURST) {
-            if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, events->ring_fds.items[i].fd) != 0)
-                return error_from_errno(errno, "cannot share a perf ring");
-            continue;
-        }
+        if (events->scope == ENGINE_CHILDREN)
+            vec_push(&events->fds[role], fd);
+        else
+            vec_push(&events->ring_owners, fd);
         struct perf_ring ring;
         if (!perf_ring_map(&ring, fd, (uint32_t)events->cpus.items[i], ring_size_for(events, role)))
             return error_from_errno(errno == EPERM ? ENOMEM : errno, "cannot map a perf ring");
@@ -132,12 +135,46 @@ static struct error *open_role(struct perf_events *events, enum perf_role role)
     return NULL;
 }
 
+static struct error *explain_machine_refusal(int code)
+{
+    return error_advise(error_from_errno(code, "cannot record the whole machine"),
+                        "Run sonde with sudo, or allow it with: sudo sysctl kernel.perf_event_paranoid=0");
+}
+
+/* Opens events that write into the rings that there are. */
+static struct error *open_role(struct perf_events *events, enum perf_role role, pid_t tid)
+{
+    struct perf_event_attr attr = describe(events, role);
+    const struct pollfd *rings = events->ring_fds.items + (role == PERF_TASKS ? events->cpus.count : 0);
+    for (size_t i = 0; i < events->cpus.count; i++) {
+        int fd = open_event(&attr, tid, events->cpus.items[i]);
+        if (fd < 0)
+            return tid == EVERY_TASK && (errno == EACCES || errno == EPERM) ? explain_machine_refusal(errno)
+                                                                            : explain_refusal(errno);
+        vec_push(&events->fds[role], fd);
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings[i].fd) != 0)
+            return error_from_errno(errno, "cannot share a perf ring");
+    }
+    return NULL;
+}
+
+/* The thread's exit is reported before any sample can be taken. */
+struct error *perf_events_add_thread(struct perf_events *events, pid_t tid, bool with_bursts)
+{
+    TRY(open_role(events, PERF_TASKS, tid));
+    TRY(open_role(events, PERF_STEADY, tid));
+    return with_bursts ? open_role(events, PERF_BURST, tid) : NULL;
+}
+
 static void close_roles(struct perf_events *events)
 {
     vec_for(ring, &events->rings)
         perf_ring_unmap(ring);
     vec_deinit(&events->rings);
     vec_deinit(&events->ring_fds);
+    vec_for(fd, &events->ring_owners)
+        fd_close(fd);
+    vec_deinit(&events->ring_owners);
     for (size_t role = 0; role < PERF_ROLE_COUNT; role++) {
         vec_for(fd, &events->fds[role])
             fd_close(fd);
@@ -151,9 +188,11 @@ static struct error *open_roles(struct perf_events *events)
     size_t samples = MAX(32 * MILLISECOND / events->period, 8);
     size_t copy_size = CLAMP(events->ring_size / samples, 8 * KIB, MAX_COPY_SIZE);
     events->copy_size = MIN(copy_size, events->ring_size / 8) & ~(size_t)7;
-    TRY(open_role(events, PERF_STEADY));
-    TRY(open_role(events, PERF_TASKS));
-    return open_role(events, PERF_BURST);
+    TRY(open_rings(events, PERF_STEADY));
+    TRY(open_rings(events, PERF_TASKS));
+    if (events->scope == ENGINE_MACHINE)
+        return perf_events_add_thread(events, EVERY_TASK, false);
+    return events->scope == ENGINE_CHILDREN ? open_role(events, PERF_BURST, THIS_THREAD) : NULL;
 }
 
 /* What other processes of this user have locked counts too, so the only way to know what fits is to try. */
@@ -174,9 +213,9 @@ static struct error *open_fitting(struct perf_events *events)
     }
 }
 
-struct error *perf_events_open(struct perf_events *events, uint64_t period)
+struct error *perf_events_open(struct perf_events *events, enum engine_scope scope, uint64_t period)
 {
-    *events = (struct perf_events){.period = period, .anchor_fd = -1};
+    *events = (struct perf_events){scope, .period = period, .anchor_fd = -1};
     machine_list_cpus(&events->cpus);
     struct error *err = open_anchor(events);
     if (!err)

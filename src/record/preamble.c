@@ -12,6 +12,12 @@ static const struct {
     enum event_kind kinds[EVENT_KIND_COUNT];
 } TIME_METRICS[] = {
     {"cpu", "time on a CPU, user and system", {EVENT_CPU_SAMPLE, EVENT_CPU_REMAINDER}},
+    {"wait", "time off the CPU, blocked or preempted", {EVENT_BLOCKED, EVENT_AWAITING, EVENT_PREEMPTED}},
+    {"wall",
+     "time on and off the CPU, summed over threads",
+     {EVENT_CPU_SAMPLE, EVENT_CPU_REMAINDER, EVENT_BLOCKED, EVENT_AWAITING, EVENT_PREEMPTED}},
+    {"blocked", "time off the CPU, waiting for something to happen", {EVENT_BLOCKED, EVENT_AWAITING}},
+    {"preempted", "time off the CPU, ready to run", {EVENT_PREEMPTED}},
 };
 
 static void write_metrics(struct writer *writer)

@@ -4,10 +4,11 @@
 #include <unistd.h>
 
 #include "os/file.h"
-#include "os/process.h"
 #include "os/thread.h"
-#include "record/engine.h"
-#include "record/launch.h"
+#include "record/attach.h"
+#include "record/control.h"
+#include "record/engines.h"
+#include "record/outcome.h"
 #include "record/preamble.h"
 #include "record/relay.h"
 
@@ -18,28 +19,38 @@ struct recorder {
     const struct record_options *options;
     struct launcher launcher;
     struct relay relay;
+    struct attachment attachment;
+    struct control control;
     struct recording recording;
     struct engine *engine; /* NULL once collection has stopped */
     uint32_t command_process;
     bool has_failed;
     bool is_interrupted; /* asked to stop, with no command left to pass that on to */
     uint64_t command_end;
-    uint64_t next_flush;
     uint64_t next_naming;
     VEC(struct pollfd) fds;
 };
 
-static struct error *open_output(const struct record_options *options, struct writer **writer)
+static struct error *open_output(const struct recorder *self, struct writer **writer)
 {
+    const struct record_options *options = self->options;
     if (options->output)
         return writer_open(options->output, OUTPUT_REPLACE, writer);
+    const char *program = options->whole_machine ? "machine"
+                          : options->command     ? options->command[0]
+                                                 : self->attachment.name;
     for (unsigned number = 1;; number++) {
-        SCOPED_FREE char *path = xformat("%.200s.%u.sonde", path_base_name(options->command[0]), number);
+        SCOPED_FREE char *path = xformat("%.200s.%u.sonde", path_base_name(program), number);
         struct error *err = writer_open(path, OUTPUT_NEW, writer);
         if (!err || error_code(err) != EEXIST)
             return err ? error_advise(err, "Choose another place with -o FILE.") : NULL;
         error_destroy(err);
     }
+}
+
+static bool command_is_running(const struct recorder *self)
+{
+    return self->launcher.pid && !self->launcher.has_ended;
 }
 
 static void stop_engine(struct recorder *self)
@@ -66,102 +77,62 @@ static void take_signals(struct recorder *self)
     while (read(self->launcher.signal_fd, &signal, sizeof signal) == sizeof signal) {
         uint64_t now = recording_now(&self->recording);
         if (signal.ssi_signo == SIGCHLD) {
-            if (!self->launcher.has_ended && launcher_poll(&self->launcher))
+            if (command_is_running(self) && launcher_poll(&self->launcher))
                 self->command_end = now;
-        } else if (self->launcher.has_ended) {
-            self->is_interrupted = true;
-        } else {
+        } else if (control_owns_signal((int)signal.ssi_signo)) {
+            if (self->engine)
+                control_obey(&self->control, &self->recording, self->engine, (int)signal.ssi_signo);
+        } else if (command_is_running(self)) {
             relay_take(&self->relay, &signal, &self->recording.tasks, now);
+        } else {
+            self->is_interrupted = true;
         }
     }
 }
 
 static void wait_for(struct recorder *self, struct engine_wish wish)
 {
+    uint64_t now = recording_now(&self->recording);
+    uint64_t relay_due = command_is_running(self) ? relay_send(&self->relay, self->launcher.pid, now) : TIME_NEVER;
     self->fds.count = 0;
     vec_push(&self->fds, (struct pollfd){.fd = self->launcher.signal_fd, .events = POLLIN});
     for (size_t i = 0; i < wish.fd_count; i++)
         vec_push(&self->fds, wish.fds[i]);
-    struct timespec timeout = time_to_timespec(time_between(recording_now(&self->recording), wish.deadline));
+    struct timespec timeout = time_to_timespec(time_between(now, MIN(wish.deadline, relay_due)));
     if (ppoll(self->fds.items, self->fds.count, &timeout, NULL) > 0 && self->fds.items[0].revents)
         take_signals(self);
 }
 
 static bool is_over(const struct recorder *self)
 {
-    bool awaits_others = self->options->wait_all && self->engine && self->recording.tasks.processes.count > 0;
-    return self->launcher.has_ended && (!awaits_others || self->is_interrupted);
+    const struct record_options *options = self->options;
+    const struct tasks *tasks = &self->recording.tasks;
+    if (!self->engine || self->is_interrupted || recording_now(&self->recording) >= options->duration)
+        return true;
+    if (options->whole_machine)
+        return self->launcher.has_ended;
+    return !command_is_running(self) && !attachment_is_alive(&self->attachment, tasks) &&
+           !(options->wait_all && tasks->processes.count);
 }
 
 static void follow(struct recorder *self)
 {
+    struct recording *recording = &self->recording;
     while (!is_over(self)) {
-        uint64_t now = recording_now(&self->recording);
-        if (now >= self->next_flush) {
-            flush(self);
-            self->next_flush = now + FLUSH_INTERVAL;
-        }
-        struct engine_wish wish = self->engine ? self->engine->drain(self->engine) : (struct engine_wish){TIME_NEVER};
+        uint64_t now = recording_now(recording);
+        struct engine_wish wish = self->engine->drain(self->engine);
         if (now >= self->next_naming) {
-            namer_wake(self->recording.ingest.namer);
+            namer_wake(recording->ingest.namer);
             self->next_naming = now + NAMING_INTERVAL;
         }
-        uint64_t relay_due = self->launcher.has_ended ? TIME_NEVER : relay_send(&self->relay, self->launcher.pid, now);
-        wish.deadline = MIN(wish.deadline, MIN(self->next_flush, relay_due));
+        if (now >= recording->next_flush) {
+            flush(self);
+            recording->next_flush = now + FLUSH_INTERVAL;
+        }
+        wish.deadline = MIN(wish.deadline, MIN(recording->next_flush, self->options->duration));
         if (!is_over(self))
             wait_for(self, wish);
     }
-}
-
-static void warn_of_survivors(struct recorder *self)
-{
-    enum { MAX_NAMED = 8 };
-    SCOPED(buffer_deinit) struct buffer names = {0};
-    size_t count = 0;
-    vec_for(entry, &self->recording.tasks.processes) {
-        const struct process *process = *entry;
-        if (process_is_running(process->pid) && count++ < MAX_NAMED)
-            buffer_format(&names, "%s%s (%d)", count > 1 ? ", " : "", process->threads.items[0]->name, process->pid);
-    }
-    if (count > MAX_NAMED)
-        buffer_format(&names, " and %zu more", count - MAX_NAMED);
-    if (count)
-        notices_warn(&self->recording.ingest.notices, "still running when the recording ended%s: %s",
-                     self->options->wait_all ? "" : " (--wait-all waits for them)", buffer_text(&names));
-}
-
-static void write_outcome(struct recorder *self, uint64_t now)
-{
-    struct recording *recording = &self->recording;
-    const struct launcher *launcher = &self->launcher;
-    if (recording->tasks.command) {
-        /* The kernel reported no exec: it took the events away first. */
-        struct thread *thread = tasks_find_thread(&recording->tasks, launcher->pid, launcher->pid);
-        const char *name = path_base_name(self->options->command[0]);
-        if (thread)
-            tasks_exec(&recording->tasks, thread, name, 0);
-        recording->tasks.has_escapees = true;
-        notices_warn(&recording->ingest.notices,
-                     "%s is a set-user-ID or unreadable program, which the kernel lets no one sample", name);
-    }
-    vec_for(thread, &recording->tasks.threads)
-        ledger_close_thread(&recording->ledger, *thread, now);
-    ledger_reconcile(&recording->ledger, launcher->own_cpu_time, launcher->user_time + launcher->system_time,
-                     self->command_end);
-
-    struct writer *writer = recording->writer;
-    writer_add_fact(writer, (struct fact_row){FACT_PROCESS_STATUS, self->command_process, self->command_end,
-                                              (uint64_t)launcher->status});
-    writer_add_fact(writer,
-                    (struct fact_row){FACT_WALL_TIME, 0, now, self->options->wait_all ? now : self->command_end});
-    writer_add_fact(writer, (struct fact_row){FACT_USER_TIME, 0, now, launcher->user_time});
-    writer_add_fact(writer, (struct fact_row){FACT_SYSTEM_TIME, 0, now, launcher->system_time});
-    warn_of_survivors(self);
-    if (recording->builder.recalled * 200 > recording->samples)
-        notices_warn(&recording->ingest.notices,
-                     "%llu very deep stacks had changed before they could be read whole, and take their outer frames "
-                     "from the stack before",
-                     (unsigned long long)recording->builder.recalled);
 }
 
 /* Names that are left out are looked up again by whatever reads the file. */
@@ -179,31 +150,77 @@ static void wait_for_names(struct recorder *self)
 
 static struct error *finish(struct recorder *self)
 {
+    const struct record_options *options = self->options;
+    struct recording *recording = &self->recording;
+    uint64_t end = self->launcher.has_ended && !options->wait_all ? self->command_end : recording_now(recording);
     self->engine->finish(self->engine);
-    uint64_t now = recording_now(&self->recording);
-    namer_wake(self->recording.ingest.namer);
+    uint64_t now = recording_now(recording);
+    namer_wake(recording->ingest.namer);
     stop_engine(self);
-    tasks_read_arguments(&self->recording.tasks, TIME_NEVER, now);
-    write_outcome(self, now);
+
+    outcome_write(recording, end, now);
+    if (self->launcher.has_ended) {
+        outcome_write_command(recording, &self->launcher, self->command_process, self->command_end,
+                              !options->whole_machine && !self->control.was_ever_paused);
+        if (!options->whole_machine)
+            outcome_name_survivors(recording, options->wait_all ? "" : " (--wait-all waits for them)");
+    }
     wait_for_names(self);
-    return self->has_failed ? NULL : writer_finish(self->recording.writer, now);
+    return self->has_failed ? NULL : writer_finish(recording->writer, now);
+}
+
+static struct error *start_engine(struct recorder *self)
+{
+    const struct record_options *options = self->options;
+    struct engine_request request = {ENGINE_CHILDREN, self->attachment.pids, SECOND / options->frequency};
+    if (options->whole_machine || !options->command)
+        request.scope = options->whole_machine ? ENGINE_MACHINE : ENGINE_PROCESS;
+    const char *name = options->engine;
+    TRY(engines_create(&self->recording, &request, &name, &self->engine));
+    preamble_write(self->recording.writer, options, name);
+    if (options->starts_paused) {
+        control_set_paused(&self->control, &self->recording, self->engine, true, 0);
+        options->tell(error_create("paused; to resume, run: kill -USR1 %d", getpid()));
+    }
+    return NULL;
+}
+
+static struct error *start_command(struct recorder *self, int *exit_status)
+{
+    char *const *command = self->options->command;
+    struct tasks *tasks = &self->recording.tasks;
+    struct engine *engine = self->engine;
+    TRY(launcher_start(&self->launcher, command, engine->environment ? engine->environment(engine, command) : environ,
+                       exit_status));
+    tasks->command_pid = self->launcher.pid;
+    tasks->command = command;
+    self->command_process = tasks_add_process(tasks, self->launcher.pid, NULL, 0)->process->id;
+    return NULL;
+}
+
+static void announce_attachment(struct recorder *self)
+{
+    const struct record_options *options = self->options;
+    if (options->duration == TIME_NEVER)
+        options->tell(options->whole_machine ? error_create("recording the whole machine; Ctrl-C stops")
+                                             : error_create("recording %s (%d); Ctrl-C stops", self->attachment.name,
+                                                            self->attachment.pids.items[0]));
+    if (self->attachment.other_children)
+        notices_warn(&self->recording.ingest.notices, "child processes that were running already are left out (%zu)%s",
+                     self->attachment.other_children, options->with_descendants ? "" : "; --descendants adds them");
 }
 
 static struct error *start(struct recorder *self, int *exit_status)
 {
-    const struct record_options *options = self->options;
-    struct recording *recording = &self->recording;
-    TRY(perf_engine_create(recording, SECOND / options->frequency, &self->engine));
-    preamble_write(recording->writer, options, self->engine->name);
+    TRY(start_engine(self));
     /* An earlier file of that name is given up only once the command has started. */
-    const struct output *output = writer_output(recording->writer);
+    const struct output *output = writer_output(self->recording.writer);
     if (output->was_created || !output->is_regular)
-        TRY(writer_flush(recording->writer));
-
-    TRY(launcher_start(&self->launcher, options->command, exit_status));
-    recording->tasks.command_pid = self->launcher.pid;
-    recording->tasks.command = options->command;
-    self->command_process = tasks_add_process(&recording->tasks, self->launcher.pid, NULL, 0)->process->id;
+        TRY(writer_flush(self->recording.writer));
+    if (self->options->command)
+        TRY(start_command(self, exit_status));
+    else
+        announce_attachment(self);
     thread_ask_for_quick_wakeups();
     return NULL;
 }
@@ -217,12 +234,28 @@ static struct error *record_into(struct recorder *self, struct writer *writer, s
         follow(self);
         if (self->engine)
             err = finish(self);
+        while (command_is_running(self))
+            wait_for(self, (struct engine_wish){TIME_NEVER});
         if (!err && !self->has_failed)
-            result->exit_status = launcher_exit_status(&self->launcher);
+            result->exit_status = self->options->command ? launcher_exit_status(&self->launcher) : 0;
     }
     stop_engine(self);
     recording_deinit(&self->recording);
     vec_deinit(&self->fds);
+    return err;
+}
+
+static struct error *record_target(struct recorder *self, struct record_result *result)
+{
+    const struct record_options *options = self->options;
+    TRY(attachment_init(&self->attachment, &options->pids, options->with_descendants));
+    struct writer *writer;
+    TRY(open_output(self, &writer));
+    struct error *err = record_into(self, writer, result);
+    if (result->path)
+        writer_destroy(writer);
+    else
+        writer_discard(writer);
     return err;
 }
 
@@ -231,16 +264,8 @@ struct error *record_run(const struct record_options *options, struct record_res
     *result = (struct record_result){.exit_status = -1};
     struct recorder self = {.options = options};
     TRY(launcher_init(&self.launcher));
-
-    struct writer *writer;
-    struct error *err = open_output(options, &writer);
-    if (!err) {
-        err = record_into(&self, writer, result);
-        if (result->path)
-            writer_destroy(writer);
-        else
-            writer_discard(writer);
-    }
+    struct error *err = record_target(&self, result);
+    attachment_deinit(&self.attachment);
     launcher_deinit(&self.launcher);
     return err;
 }

@@ -1,24 +1,32 @@
 /* Records a run into an experiment file. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
+#include "os/process.h"
 #include "util/error.h"
 
+/* It has a command, some `pids`, or the whole machine, which may go with a command. */
 struct record_options {
     const char *output;        /* NULL for PROGRAM.N.sonde, with the first free N */
-    char *const *command;      /* ended by NULL */
     char *const *command_line; /* sonde's own, to be stored */
+    const char *engine;
     uint32_t frequency;
+    uint64_t interval; /* between samples of resources */
+    uint64_t duration; /* TIME_NEVER to go on until the target ends */
+    bool starts_paused;
     bool wait_all;
+
+    char *const *command; /* ended by NULL */
+    pid_list pids;
+    bool with_descendants; /* those of `pids` that run already */
+    bool whole_machine;
+
     /* Told at once of what should not wait for the end of the run. It owns the error. */
     void (*tell)(struct error *err);
 };
 
 struct record_result {
     char *path;      /* to be freed; NULL if no file was left */
-    int exit_status; /* as a shell gives it; -1 if sonde itself failed, or has no command */
+    int exit_status; /* as a shell gives it, or 0 with no command; -1 if sonde itself failed */
 };
 
 /* `result` is set even if it fails. */

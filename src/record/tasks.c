@@ -83,12 +83,14 @@ struct thread *tasks_add_process(struct tasks *tasks, pid_t pid, const struct th
 void tasks_scan_mappings(struct tasks *tasks, struct process *process, uint64_t time)
 {
     SCOPED(buffer_deinit) struct buffer maps = {0};
-    if (!file_read(&maps, "/proc/%d/maps", process->pid))
+    /* The first thread may have exited, and then tells nothing. */
+    pid_t tid = process->threads.items[0]->tid;
+    if (!file_read(&maps, "/proc/%d/maps", tid))
         return;
     struct process_mapping line;
     for (char *text = (char *)buffer_text(&maps); process_next_mapping(&text, &line);) {
-        struct mapping_report report = {process->pid, line.start, line.end - line.start,
-                                        line.offset,  line.path,  .inode = line.inode};
+        struct mapping_report report = {tid,         line.start, line.end - line.start,
+                                        line.offset, line.path,  .inode = line.inode};
         const struct mapping *known = address_space_find(&process->space, (struct run_address){line.start});
         bool is_known = known && known->end >= line.end && strcmp(known->known->path, line.path) == 0;
         if (line.is_executable && !is_known)
@@ -130,9 +132,12 @@ struct thread *tasks_discover(struct tasks *tasks, pid_t pid, pid_t tid, uint64_
         process_read_status(pid, 0, &status);
         process = add_process(tasks, pid, tasks_find_process(tasks, status.parent), time);
         begin_program(tasks, process, status.name, time);
-        tasks_scan_mappings(tasks, process, time);
+        if (status.is_kernel_thread)
+            process->arguments_deadline = 0;
     }
     struct thread *thread = tasks_add_thread(tasks, process, tid, NULL, time);
+    if (process->threads.count == 1)
+        tasks_scan_mappings(tasks, process, time);
     if (process_read_status(pid, tid, &status))
         tasks_name_thread(tasks, thread, status.name, time);
     return thread;
@@ -141,6 +146,7 @@ struct thread *tasks_discover(struct tasks *tasks, pid_t pid, pid_t tid, uint64_
 void tasks_exec(struct tasks *tasks, struct thread *thread, const char *name, uint64_t time)
 {
     address_space_clear(&thread->process->space, &tasks->ingest->objects);
+    thread->account.last_stack = 0;
     begin_program(tasks, thread->process, name, time);
     tasks_name_thread(tasks, thread, name, time);
 }
@@ -155,7 +161,7 @@ void tasks_read_arguments(struct tasks *tasks, uint64_t handled, uint64_t now)
         if (process->arguments_time <= handled)
             write_arguments(tasks, process);
         if (process->arguments_deadline) {
-            bool exists = file_read(&process->arguments, "/proc/%d/cmdline", process->pid);
+            bool exists = file_read(&process->arguments, "/proc/%d/cmdline", process->threads.items[0]->tid);
             process->arguments_time = now;
             if (!exists || process->arguments.size || now > process->arguments_deadline)
                 process->arguments_deadline = 0;

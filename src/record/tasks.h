@@ -13,6 +13,48 @@ struct thread_account {
     uint64_t recent;
     /* Time in the kernel, held back until the process's clock confirms it. */
     struct event pending;
+    /* How much more it was charged than its context switches show. Its waits are that much shorter. */
+    int64_t surplus;
+    uint32_t last_stack; /* of its last tick */
+};
+
+/* What a thread is blocked in. */
+struct blockage {
+    enum event_kind kind;
+    uint32_t stack;
+};
+
+/* Waits that are charged together. */
+struct wait_pool {
+    uint64_t amount;
+    uint64_t start;
+    uint64_t end;
+};
+
+/* The part of a thread that waits.h keeps. */
+struct wait_account {
+    struct wait_pool unseen;
+    struct wait_pool preempted;
+    /* The last short wait that was seen, and how much of the unseen ones it may still stand for. */
+    struct blockage witness;
+    uint64_t credit;
+};
+
+enum absence_kind {
+    ABSENCE_NONE,
+    ABSENCE_PREEMPTED,
+    ABSENCE_BLOCKED,
+    ABSENCE_ASSUMED, /* no context switch has been seen yet, so it may just as well be running */
+};
+
+/* The part of a thread that off_cpu.h keeps. */
+struct absence {
+    enum absence_kind kind;
+    uint64_t start;
+    uint64_t charged_until;
+    struct blockage seen; /* its stack is 0 until the thread has been looked at */
+    uint64_t seen_until;  /* what was seen holds for this absence if that lasts so long */
+    uint64_t stands_for;  /* the time between two looks */
 };
 
 /* The ledger's part of a process. */
@@ -34,6 +76,8 @@ struct thread {
     struct stack_history history;
     struct thread_account account;
     struct thread_resources resources;
+    struct wait_account waiting;
+    struct absence absence;
 };
 
 struct process {

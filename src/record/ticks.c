@@ -4,9 +4,9 @@
 
 enum { RESTING_TIMERS = 16384 };
 
-void ticks_init(struct ticks *ticks, struct ledger *ledger, uint32_t cpu_limit, uint64_t period)
+void ticks_init(struct ticks *ticks, struct off_cpu *off_cpu, uint32_t cpu_limit, uint64_t period)
 {
-    *ticks = (struct ticks){.ledger = ledger, .period = period};
+    *ticks = (struct ticks){&off_cpu->recording->ledger, off_cpu, .period = period};
     ticks->resting = xcalloc(RESTING_TIMERS, sizeof *ticks->resting);
     vec_resize(&ticks->cpus, cpu_limit);
 }
@@ -22,7 +22,7 @@ void ticks_deinit(struct ticks *ticks)
 static void charge_overdue(struct ticks *ticks, struct tick_cpu *cpu, uint64_t slack, uint64_t run)
 {
     struct tick_timer *timer = &cpu->timer;
-    if (timer->phase < timer->period + slack)
+    if (timer->phase < timer->period + slack || ticks->are_per_cpu)
         return;
     timer->phase -= (timer->phase - slack) / timer->period * timer->period;
     uint64_t since = MIN(timer->phase, run);
@@ -41,7 +41,7 @@ static void run_until(struct ticks *ticks, struct tick_cpu *cpu, uint64_t time)
     charge_overdue(ticks, cpu, cpu->timer.period / 2, cpu->since - cpu->arrival);
 }
 
-void ticks_observe(struct ticks *ticks, uint32_t cpu_number, struct thread *thread, uint64_t stream, uint64_t time)
+void ticks_arrive(struct ticks *ticks, uint32_t cpu_number, struct thread *thread, uint64_t stream, uint64_t time)
 {
     struct tick_cpu *cpu = &ticks->cpus.items[cpu_number];
     if (cpu->thread == thread) {
@@ -49,15 +49,25 @@ void ticks_observe(struct ticks *ticks, uint32_t cpu_number, struct thread *thre
         cpu->timer.stream = stream ? stream : cpu->timer.stream;
         return;
     }
-    ticks_leave(ticks, cpu_number);
+    ticks_leave(ticks, cpu_number, ABSENCE_BLOCKED);
     if (thread->cpu_plus_one)
-        ticks_leave(ticks, thread->cpu_plus_one - 1);
+        ticks_leave(ticks, thread->cpu_plus_one - 1, ABSENCE_BLOCKED);
+    off_cpu_end(ticks->off_cpu, thread, time);
     thread->cpu_plus_one = cpu_number + 1;
 
     const struct tick_timer *resting = &ticks->resting[stream % RESTING_TIMERS];
     cpu->timer = stream && resting->stream == stream ? *resting : (struct tick_timer){stream, ticks->period};
     cpu->thread = thread;
     cpu->since = cpu->arrival = time;
+}
+
+void ticks_observe(struct ticks *ticks, uint32_t cpu_number, struct thread *thread, uint64_t stream, uint64_t time)
+{
+    const struct absence *absence = &thread->absence;
+    if (absence->kind == ABSENCE_ASSUMED)
+        ticks_arrive(ticks, cpu_number, thread, stream,
+                     MAX(absence->charged_until, ticks->cpus.items[cpu_number].since));
+    ticks_arrive(ticks, cpu_number, thread, stream, time);
 }
 
 void ticks_sample(struct ticks *ticks, uint32_t cpu_number, uint64_t period, uint32_t stack)
@@ -74,12 +84,13 @@ void ticks_exit(struct ticks *ticks, uint32_t cpu_number)
     charge_overdue(ticks, cpu, MIN(cpu->timer.period / 4, 20 * MICROSECOND), cpu->since - cpu->arrival);
 }
 
-void ticks_leave(struct ticks *ticks, uint32_t cpu_number)
+void ticks_leave(struct ticks *ticks, uint32_t cpu_number, enum absence_kind why)
 {
     struct tick_cpu *cpu = &ticks->cpus.items[cpu_number];
     if (!cpu->thread)
         return;
     ticks->resting[cpu->timer.stream % RESTING_TIMERS] = cpu->timer;
+    off_cpu_begin(cpu->thread, why, cpu->since);
     cpu->thread->cpu_plus_one = 0;
     cpu->thread = NULL;
 }
