@@ -1,9 +1,11 @@
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "cli/analysis.h"
+#include "os/file.h"
 #include "os/time.h"
 
 static struct error *find_newest(char **newest)
@@ -44,4 +46,32 @@ struct error *inputs_from_arguments(const struct arguments *arguments, struct in
 void inputs_deinit(struct inputs *inputs)
 {
     free(inputs->newest);
+}
+
+/* A mistyped name must be an error, and not the first word of a note in some other file. */
+static bool is_recording(const char *word)
+{
+    struct stat status;
+    if (stat(word, &status) != 0)
+        return fnmatch("*.sonde", word, 0) == 0 && !strchr(word, ' ');
+    if (fnmatch("*.sonde", word, 0) == 0)
+        return true;
+    SCOPED_FD int fd = S_ISREG(status.st_mode) ? open(word, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    return fd >= 0 && file_has_magic(fd);
+}
+
+struct subject subject_from_arguments(const struct arguments *arguments)
+{
+    char *const *words = arguments->operands.items;
+    size_t count = arguments->operands.count;
+    return count && is_recording(words[0]) ? (struct subject){words[0], words + 1, count - 1}
+                                           : (struct subject){NULL, words, count};
+}
+
+struct error *open_one(const char *path, struct experiment **experiment)
+{
+    SCOPED_FREE char *newest = NULL;
+    if (!path)
+        TRY(find_newest(&newest));
+    return experiment_open(path ? path : newest, experiment);
 }

@@ -9,13 +9,15 @@ const struct option_spec QUERY_OPTIONS[] = {
     {"thread", 0, "LIST", "Only these threads: TIDs, or names with wildcards."},
     {"cpu", 0, "LIST", "Only these CPUs, such as 0,4-7."},
     {"rank", 0, "LIST", "Only these ranks of an MPI job."},
-    {"time", 0, "FROM:TO", "Only this part of the run, such as 1.5:2, 200ms: or :1m."},
+    {"time", 0, "FROM:TO", "Only this part of the run, such as 1.5:2, 200ms:, :1m or mark1:mark2."},
+    {"label", 0, "LIST", "Only the parts that sonde label has given these names."},
     {"focus", 0, "FUNCTION", "Only stacks that pass through the function: a name with wildcards, and perhaps @OBJECT."},
     {"hide", 0, "LIST", "Drop the frames of these objects, and charge their callers."},
     {0},
 };
 
-static struct error *add_terms(struct filters *filters, enum term_kind kind, const struct given_option *option)
+/* A `kind` of TERM_KIND_COUNT stands for labels. */
+static struct error *add_names(struct filters *filters, enum term_kind kind, const struct given_option *option)
 {
     /* The names of functions have commas of their own. */
     const char *separators = kind == TERM_FOCUS ? "" : ",";
@@ -24,7 +26,10 @@ static struct error *add_terms(struct filters *filters, enum term_kind kind, con
         size_t length = strcspn(item, separators);
         if (!length)
             return error_create("--%s has an empty name in '%s'", option->spec->name, option->value);
-        vec_push(&filters->terms, (struct filter_term){kind, xmemdup(item, length)});
+        if (kind == TERM_KIND_COUNT)
+            vec_push(&filters->labels, xmemdup(item, length));
+        else
+            vec_push(&filters->terms, (struct filter_term){kind, xmemdup(item, length)});
         item += length;
     } while (*item++);
     return NULL;
@@ -64,29 +69,37 @@ static struct error *add_cpus(struct filters *filters, const char *list)
     return NULL;
 }
 
+static bool parse_bound(const char *text, uint64_t if_empty, struct time_bound *bound)
+{
+    free(bound->mark);
+    *bound = (struct time_bound){isalpha((unsigned char)*text) ? xstrdup(text) : NULL, if_empty};
+    return !*text || bound->mark || parse_time(text, &bound->time);
+}
+
 static struct error *set_time(struct filters *filters, const char *text)
 {
-    struct time_range range = {0, TIME_NEVER};
     size_t colon = strcspn(text, ":");
     SCOPED_FREE char *from = xmemdup(text, colon);
-    if (!text[colon] || (*from && !parse_time(from, &range.from)) ||
-        (text[colon + 1] && !parse_time(text + colon + 1, &range.to)))
-        return error_create("--time takes FROM:TO, such as 1.5:2, 200ms: or :1m, not '%s'", text);
-    if (range.from >= range.to)
+    if (!text[colon] || !parse_bound(from, 0, &filters->from) ||
+        !parse_bound(text + colon + 1, TIME_NEVER, &filters->to))
+        return error_create("--time takes FROM:TO, such as 1.5:2, 200ms:, :1m or mark1:mark2, not '%s'", text);
+    if (filters->from.time >= filters->to.time)
         return error_create("--time %s does not end after it starts", text);
     filters->has_time = true;
-    filters->time = range;
     return NULL;
 }
 
 static struct error *add_option(struct filters *filters, const struct given_option *option)
 {
-    static const char *const TERM_OPTIONS[TERM_KIND_COUNT] = {
-        [TERM_PROCESS] = "process", [TERM_THREAD] = "thread", [TERM_FOCUS] = "focus", [TERM_HIDE] = "hide"};
+    static const char *const NAMING_OPTIONS[] = {[TERM_PROCESS] = "process",
+                                                 [TERM_THREAD] = "thread",
+                                                 [TERM_FOCUS] = "focus",
+                                                 [TERM_HIDE] = "hide",
+                                                 [TERM_KIND_COUNT] = "label"};
     const char *name = option->spec->name;
-    for (enum term_kind kind = 0; kind < TERM_KIND_COUNT; kind++)
-        if (strcmp(name, TERM_OPTIONS[kind]) == 0)
-            return add_terms(filters, kind, option);
+    for (enum term_kind kind = 0; kind < COUNT_OF(NAMING_OPTIONS); kind++)
+        if (strcmp(name, NAMING_OPTIONS[kind]) == 0)
+            return add_names(filters, kind, option);
     if (strcmp(name, "cpu") == 0)
         return add_cpus(filters, option->value);
     if (strcmp(name, "time") == 0)

@@ -7,3 +7,7 @@ extern const struct command RECORD_COMMAND;
 extern const struct command REPORT_COMMAND;
 extern const struct command INFO_COMMAND;
 extern const struct command EXPORT_COMMAND;
+extern const struct command NOTE_COMMAND;
+extern const struct command LABEL_COMMAND;
+extern const struct command ARCHIVE_COMMAND;
+extern const struct command DOCTOR_COMMAND;

@@ -3,15 +3,13 @@
 #include "cli/analysis.h"
 #include "cli/commands.h"
 
-/* Of processes, and of threads. */
+/* Of processes, of threads, and of each other list. */
 enum { ROWS_IN_TEXT = 10 };
 
 static struct error *describe(const struct arguments *arguments, const struct presentation *presentation)
 {
-    SCOPED(inputs_deinit) struct inputs inputs = {0};
-    TRY(inputs_from_arguments(arguments, &inputs));
     SCOPED(experiment_release) struct experiment *experiment = NULL;
-    TRY(experiment_open(inputs.paths[0], &experiment));
+    TRY(open_one(arguments->operands.items[0], &experiment));
     SCOPED(document_deinit) struct document document = {0};
     TRY(info_build(experiment, presentation_limit(presentation, ROWS_IN_TEXT), &document));
     presentation_print(presentation, &document);
@@ -40,9 +38,10 @@ const struct command INFO_COMMAND = {
     .name = "info",
     .summary = "Describe a recording",
     .usage = "[FILE] [OPTION]...",
-    .description = "Tells how and where a file was recorded, whether it is complete, what was lost, and which metrics, "
-                   "processes and threads it holds. With no file, the newest in this folder is read.",
-    .options = {OUTPUT_OPTIONS},
+    .description =
+        "Tells how and where a file was recorded, whether it is complete, what was lost, and which metrics, "
+        "processes, threads, marks, labels and notes it holds. With no file, the newest in this folder is read.",
+    .options = {FORMAT_OPTIONS, LIMIT_OPTIONS},
     .examples = EXAMPLES,
     .run = run,
 };

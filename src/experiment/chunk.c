@@ -50,6 +50,12 @@ void file_header_append(struct buffer *out)
     seal_header(out, start);
 }
 
+bool file_has_magic(int fd)
+{
+    uint8_t bytes[sizeof MAGIC];
+    return fd_read_at(fd, bytes, sizeof bytes, 0) == sizeof bytes && memcmp(bytes, MAGIC, sizeof MAGIC) == 0;
+}
+
 struct error *file_header_check(int fd, uint32_t *version)
 {
     uint8_t bytes[FILE_HEADER_SIZE];

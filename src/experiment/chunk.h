@@ -30,6 +30,8 @@ static inline uint64_t chunk_end(const struct chunk *chunk)
 }
 
 void file_header_append(struct buffer *out);
+/* Whether it starts as an experiment does, whatever follows. */
+bool file_has_magic(int fd);
 /* Fails unless the file is an experiment of a version that this program reads. */
 MUST_USE struct error *file_header_check(int fd, uint32_t *version);
 

@@ -25,10 +25,15 @@ static struct error *take_chunk(struct experiment *experiment, const struct chun
         TRY(read_rows(experiment, chunk, scratch));
         return load_rows(experiment, kind, buffer_bytes(&scratch->rows));
     }
+    /* Archived files may be far larger than the rest, and nothing else depends on them. */
+    if (kind == CHUNK_FILE_DATA)
+        return NULL;
     /* Verified now, so that every query sees the same intact part. */
     TRY(chunk_verify(&scratch->codec, experiment->fd, chunk));
     if (kind == CHUNK_EVENTS)
         vec_push(&experiment->event_chunks, *chunk);
+    if (kind == CHUNK_RESOURCES)
+        vec_push(&experiment->resource_chunks, *chunk);
     if (kind == CHUNK_END)
         experiment->status = EXPERIMENT_COMPLETE;
     return NULL;
@@ -59,6 +64,7 @@ static void judge(struct experiment *experiment, uint64_t good_size, const struc
         experiment_warn(experiment, "the recording failed after %.1f s: %s", seconds, (const char *)failure->text.data);
     }
     if (damage) {
+        experiment->damage_offset = good_size;
         experiment->status = EXPERIMENT_INCOMPLETE;
         experiment_warn(experiment,
                         "the file is incomplete: it is damaged at byte %" PRIu64 " of %" PRIu64
@@ -130,6 +136,14 @@ void experiment_destroy(struct experiment *experiment)
     vec_deinit(&experiment->names);
     vec_deinit(&experiment->metrics);
     vec_deinit(&experiment->event_chunks);
+    vec_deinit(&experiment->resource_chunks);
+    vec_deinit(&experiment->marks);
+    vec_deinit(&experiment->pauses);
+    vec_deinit(&experiment->notes);
+    vec_for(label, &experiment->labels)
+        vec_deinit(&label->threads);
+    vec_deinit(&experiment->labels);
+    vec_deinit(&experiment->files);
     vec_deinit(&experiment->warnings);
     arena_deinit(&experiment->arena);
     free(experiment);
@@ -140,6 +154,14 @@ const struct metric *experiment_find_metric(const struct experiment *experiment,
     vec_for(metric, &experiment->metrics)
         if (strcmp(metric->name, name) == 0)
             return metric;
+    return NULL;
+}
+
+const struct experiment_label *experiment_find_label(const struct experiment *experiment, const char *name)
+{
+    vec_for(label, &experiment->labels)
+        if (strcmp(label->name, name) == 0)
+            return label;
     return NULL;
 }
 
@@ -173,10 +195,26 @@ static struct error *read_events(const struct experiment *experiment, const stru
     return NULL;
 }
 
+static struct error *blame_chunk(struct error *err, const struct experiment *experiment, const struct chunk *chunk)
+{
+    return err ? error_wrap(err, "%s: chunk at byte %" PRIu64, experiment->path, chunk->offset) : NULL;
+}
+
 struct error *experiment_read_events(const struct experiment *experiment, const struct chunk *chunk,
                                      struct event_batch *batch)
 {
     batch->count = 0;
-    struct error *err = read_events(experiment, chunk, batch);
-    return err ? error_wrap(err, "%s: chunk at byte %" PRIu64, experiment->path, chunk->offset) : NULL;
+    return blame_chunk(read_events(experiment, chunk, batch), experiment, chunk);
+}
+
+struct error *experiment_read_resources(const struct experiment *experiment, const struct chunk *chunk,
+                                        struct event_batch *scratch, const struct resource_row **rows, size_t *count)
+{
+    TRY(blame_chunk(read_rows(experiment, chunk, scratch), experiment, chunk));
+    *rows = (const struct resource_row *)scratch->rows.data;
+    *count = scratch->rows.size / sizeof **rows;
+    for (size_t i = 0; i < *count; i++)
+        if ((*rows)[i].process >= experiment->processes.count || (*rows)[i].duration > (*rows)[i].time)
+            return blame_chunk(error_create("row %zu is out of range", i + 1), experiment, chunk);
+    return NULL;
 }

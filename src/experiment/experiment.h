@@ -79,12 +79,47 @@ struct run_fact {
     struct bytes text; /* followed by a NUL */
 };
 
+/* `from` is in it, and `to` is not. */
+struct time_range {
+    uint64_t from;
+    uint64_t to; /* TIME_NEVER if it has no end */
+};
+
+struct experiment_mark {
+    const char *name; /* "mark1", "mark2", ... in the order of the file, unless it was given one */
+    uint64_t time;
+};
+
+struct experiment_note {
+    const char *text;
+    uint64_t added; /* in nanoseconds since 1970 */
+};
+
+struct experiment_label {
+    const char *name;
+    struct time_range time;
+    VEC(uint32_t) threads; /* empty for all */
+};
+
+/* See struct file_row. */
+struct archived_file {
+    enum file_role role;
+    uint32_t object;
+    const char *path;
+    struct bytes build_id;
+    uint64_t size;
+    uint64_t modified;
+    uint64_t hash;
+    struct bytes pieces;
+};
+
 struct experiment {
     char *path;
     uint32_t version;
     enum experiment_status status;
     bool is_being_recorded;
     uint64_t file_size;
+    uint64_t damage_offset; /* of the first chunk that is wrong, or 0; a torn tail is no damage */
     uint64_t duration; /* the latest time in it */
     uint64_t lost;
     struct run_fact facts[FACT_RUN_KEY_COUNT]; /* by enum fact_key */
@@ -102,6 +137,12 @@ struct experiment {
     VEC(struct name_row) names;
     VEC(struct metric) metrics;
     VEC(struct chunk) event_chunks; /* header.subkind is the event kind */
+    VEC(struct chunk) resource_chunks;
+    VEC(struct experiment_mark) marks;
+    VEC(struct time_range) pauses;
+    VEC(struct experiment_note) notes;
+    VEC(struct experiment_label) labels;
+    VEC(struct archived_file) files;
     /* Whole sentences without the final stop: what the recorder warned of, and why the file is not complete. */
     VEC(const char *) warnings;
 
@@ -114,8 +155,9 @@ MUST_USE struct error *experiment_open(const char *path, struct experiment **exp
 void experiment_destroy(struct experiment *experiment);
 DEFINE_RELEASE(experiment)
 
-/* NULL if there is none of that name. */
+/* These give NULL if there is none of that name. */
 const struct metric *experiment_find_metric(const struct experiment *experiment, const char *name);
+const struct experiment_label *experiment_find_label(const struct experiment *experiment, const char *name);
 
 /* These two change only the copy in memory. */
 void experiment_name_frame(struct experiment *experiment, uint32_t frame, struct source_frames names);
@@ -133,3 +175,7 @@ void event_batch_deinit(struct event_batch *batch);
 /* `chunk` is one of `event_chunks`. Several threads may call this at once. */
 MUST_USE struct error *experiment_read_events(const struct experiment *experiment, const struct chunk *chunk,
                                               struct event_batch *batch);
+/* `chunk` is one of `resource_chunks`. The rows are valid until the next use of `scratch`. */
+MUST_USE struct error *experiment_read_resources(const struct experiment *experiment, const struct chunk *chunk,
+                                                 struct event_batch *scratch, const struct resource_row **rows,
+                                                 size_t *count);

@@ -6,7 +6,7 @@ enum { MAX_METRICS = 4096 };
 
 /* Each loader returns false for a row that refers to something that has not been defined. */
 
-static struct bytes keep_bytes(struct experiment *experiment, struct bytes bytes)
+struct bytes load_bytes(struct experiment *experiment, struct bytes bytes)
 {
     return (struct bytes){(const uint8_t *)arena_copy(&experiment->arena, bytes), bytes.size};
 }
@@ -23,7 +23,7 @@ static bool load_object(struct experiment *experiment, const void *data)
     const struct object_row *row = data;
     vec_push(&experiment->objects, (struct experiment_object){.kind = row->kind,
                                                               .path = arena_copy(&experiment->arena, row->path),
-                                                              .build_id = keep_bytes(experiment, row->build_id),
+                                                              .build_id = load_bytes(experiment, row->build_id),
                                                               .size = row->size,
                                                               .modified = row->modified});
     return true;
@@ -113,13 +113,35 @@ static bool load_metric(struct experiment *experiment, const void *data)
     return true;
 }
 
+static void load_mark(struct experiment *experiment, const struct fact_row *row)
+{
+    SCOPED_FREE char *numbered = xformat("mark%zu", experiment->marks.count + 1);
+    const char *name = arena_copy(&experiment->arena, row->text.size ? row->text : text_bytes(numbered));
+    vec_push(&experiment->marks, (struct experiment_mark){name, row->time});
+}
+
+static void load_pause(struct experiment *experiment, const struct fact_row *row)
+{
+    bool is_paused = experiment->pauses.count && vec_last(&experiment->pauses)->to == TIME_NEVER;
+    if (row->key == FACT_PAUSE && !is_paused)
+        vec_push(&experiment->pauses, (struct time_range){row->time, TIME_NEVER});
+    else if (row->key == FACT_RESUME && is_paused)
+        vec_last(&experiment->pauses)->to = row->time;
+}
+
 static void load_run_fact(struct experiment *experiment, const struct fact_row *row)
 {
-    struct bytes text = keep_bytes(experiment, row->text);
+    struct bytes text = load_bytes(experiment, row->text);
     if (row->key == FACT_WARNING)
         vec_push(&experiment->warnings, (const char *)text.data);
     else if (row->key == FACT_LOST)
         experiment->lost += row->number;
+    else if (row->key == FACT_MARK)
+        load_mark(experiment, row);
+    else if (row->key == FACT_PAUSE || row->key == FACT_RESUME)
+        load_pause(experiment, row);
+    else if (row->key == FACT_NOTE)
+        vec_push(&experiment->notes, (struct experiment_note){(const char *)text.data, row->number});
     else if (row->key < FACT_RUN_KEY_COUNT)
         experiment->facts[row->key] = (struct run_fact){true, row->number, text};
 }
@@ -137,7 +159,7 @@ static void load_process_fact(struct experiment *experiment, struct experiment_p
         break;
     case FACT_PROCESS_ARGUMENTS:
         if (process->has_execed)
-            experiment->programs.items[process->program].arguments = keep_bytes(experiment, row->text);
+            experiment->programs.items[process->program].arguments = load_bytes(experiment, row->text);
         break;
     case FACT_PROCESS_END:
         process->end = row->time;
@@ -181,7 +203,7 @@ static bool (*const LOADERS[CHUNK_KIND_COUNT])(struct experiment *, const void *
     [CHUNK_STRINGS] = load_string,    [CHUNK_OBJECTS] = load_object,     [CHUNK_FRAMES] = load_frame,
     [CHUNK_STACKS] = load_stack,      [CHUNK_FUNCTIONS] = load_function, [CHUNK_NAMES] = load_name,
     [CHUNK_PROCESSES] = load_process, [CHUNK_THREADS] = load_thread,     [CHUNK_METRICS] = load_metric,
-    [CHUNK_FACTS] = load_fact,
+    [CHUNK_FACTS] = load_fact,        [CHUNK_LABELS] = load_label,       [CHUNK_FILES] = load_file,
 };
 
 void load_blanks(struct experiment *experiment)

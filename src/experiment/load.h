@@ -11,3 +11,9 @@ bool load_wants(uint32_t chunk_kind);
 MUST_USE struct error *load_rows(struct experiment *experiment, uint32_t chunk_kind, struct bytes rows);
 /* Called after the last row. */
 void load_inherited_programs(struct experiment *experiment);
+
+/* A copy that lives as long as the experiment, followed by a NUL. */
+struct bytes load_bytes(struct experiment *experiment, struct bytes bytes);
+/* These take one row, and return false if it refers to something that has not been defined. */
+bool load_label(struct experiment *experiment, const void *data);
+bool load_file(struct experiment *experiment, const void *data);

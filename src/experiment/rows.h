@@ -164,6 +164,7 @@ enum fact_key {
     FACT_PAUSE = 18,
     FACT_RESUME = 19,
     FACT_RUN_KEY_COUNT,
+    FACT_NOTE = 48, /* text: a user's, and every one counts; number: when it was added, in nanoseconds since 1970 */
 
     /* About the process `subject`. */
     FACT_PROCESS_EXEC = 64,      /* text: the name of the program that it now runs */

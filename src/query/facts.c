@@ -1,6 +1,5 @@
 #include "query/facts.h"
 
-#include <inttypes.h>
 #include <sys/wait.h>
 
 int process_exit_code(const struct experiment_process *process)
@@ -28,13 +27,14 @@ const char *program_command(struct buffer *out, const struct experiment_program 
     return command ? command : join_arguments(out, text_bytes(program->name));
 }
 
-const char *describe_cut_stacks(struct buffer *out, uint64_t cut, uint64_t all)
+const char *describe_cut_stacks(struct buffer *out, uint64_t cut, uint64_t all, const char *what)
 {
     out->size = 0;
     if (cut == 0)
         return NULL;
-    buffer_format(out, "%" PRIu64 " of %" PRIu64 " stacks could not be followed to their start, and are under %s", cut,
-                  all, MARKER_TRUNCATED);
+    double percent = 100 * (double)cut / (double)all;
+    buffer_format(out, "%s%.1f%% of %s is under %s: those stacks could not be followed to their start",
+                  percent < 0.1 ? "less than " : "", MAX(percent, 0.1), what, MARKER_TRUNCATED);
     return buffer_text(out);
 }
 

@@ -14,8 +14,8 @@ int process_exit_code(const struct experiment_process *process);
 const char *join_arguments(struct buffer *out, struct bytes arguments);
 /* The program's arguments, or its name if they are not known. */
 const char *program_command(struct buffer *out, const struct experiment_program *program);
-/* A warning about `cut` of `all` stacks that lack their outer frames. */
-const char *describe_cut_stacks(struct buffer *out, uint64_t cut, uint64_t all);
+/* A warning that `cut` of `all` of something is in stacks that lack their outer frames. */
+const char *describe_cut_stacks(struct buffer *out, uint64_t cut, uint64_t all, const char *what);
 
 const char *experiment_status_name(enum experiment_status status);
 /* NULL if the experiment has no metrics. */

@@ -19,10 +19,10 @@ struct filter_term {
     char *pattern;
 };
 
-/* `from` is in it, and `to` is not. */
-struct time_range {
-    uint64_t from;
-    uint64_t to;
+/* A time, or a mark, which each experiment has at a time of its own. */
+struct time_bound {
+    char *mark; /* or NULL */
+    uint64_t time;
 };
 
 struct cpu_range {
@@ -36,7 +36,9 @@ struct filters {
     VEC(struct cpu_range) cpus;
     bool has_ranks; /* no experiment has any, so a query that asks for some fails */
     bool has_time;
-    struct time_range time;
+    struct time_bound from; /* is in the range */
+    struct time_bound to;   /* is not */
+    VEC(char *) labels;
 };
 
 void filters_deinit(struct filters *filters);

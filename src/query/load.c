@@ -1,12 +1,10 @@
 /* profile_load: takes experiments through naming, selection, tally and merging, one at a time. */
-#include <inttypes.h>
-
 #include "query/facts.h"
 #include "query/naming.h"
 #include "query/profile.h"
 #include "query/selector.h"
 #include "query/stacks.h"
-#include "query/tally.h"
+#include "query/tasks.h"
 
 struct loader {
     const struct query *query;
@@ -15,9 +13,10 @@ struct loader {
     struct selector selector;
     struct stack_merger merger;
     uint64_t duration;
-    uint64_t events;
-    uint64_t cut_events;
-    uint64_t events_without_cpu;
+    bool is_within_recording; /* the time range, of some experiment */
+    bool has_resources;
+    uint64_t cut_value;
+    uint64_t value_without_cpu;
 };
 
 static void loader_deinit(struct loader *loader)
@@ -51,42 +50,23 @@ static struct error *settle_metric(struct loader *loader, const struct experimen
     if (profile->unit && strcmp(profile->unit, metric->unit) != 0)
         return error_create("cannot add up %s: its unit is '%s' in %s, but '%s' in %s", metric->name, profile->unit,
                             profile->sources.items[0], metric->unit, experiment->path);
+    vec_for(other, &experiment->metrics)
+        if (!profile->metric && other != metric)
+            vec_push(&profile->other_metrics, profile_keep(profile, other->name));
     profile->metric = profile_keep(profile, metric->name);
     profile->unit = profile_keep(profile, metric->unit);
     return NULL;
 }
 
-static const char *keep_if_known(struct profile *profile, const char *text)
+static void warn_of_pauses(struct experiment *experiment, const struct scope *scope)
 {
-    return text && *text ? profile_keep(profile, text) : NULL;
-}
-
-static void add_tasks(struct profile *profile, const struct experiment *experiment, const struct selection *selection,
-                      const uint64_t *by_thread)
-{
-    SCOPED_FREE uint64_t *by_process = xcalloc(experiment->processes.count, sizeof *by_process);
-    for (size_t i = 0; i < experiment->threads.count; i++)
-        by_process[experiment->threads.items[i].process] += by_thread[i];
-
-    SCOPED_FREE uint32_t *places = xcalloc(experiment->processes.count, sizeof *places);
-    SCOPED(buffer_deinit) struct buffer scratch = {0};
-    for (size_t i = 0; i < experiment->processes.count; i++) {
-        const struct experiment_process *process = &experiment->processes.items[i];
-        bool is_listed = i ? selection->processes[i] : by_process[i] != 0;
-        places[i] = is_listed ? (uint32_t)profile->processes.count : ID_NONE;
-        if (!is_listed)
-            continue;
-        const char *command = program_command(&scratch, &experiment->programs.items[process->program]);
-        vec_push(&profile->processes,
-                 (struct profile_process){i != 0, process->pid, keep_if_known(profile, command),
-                                          process_exit_code(process), *vec_last(&profile->sources), by_process[i]});
+    uint64_t paused = 0;
+    vec_for(pause, &experiment->pauses) {
+        uint64_t end = MIN(pause->to, MIN(experiment->duration, scope->hull.to));
+        paused += time_between(MAX(pause->from, scope->hull.from), end);
     }
-    for (size_t i = 0; i < experiment->threads.count; i++) {
-        const struct experiment_thread *thread = &experiment->threads.items[i];
-        if ((i ? selection->threads[i] : by_thread[i] != 0) && places[thread->process] != ID_NONE)
-            vec_push(&profile->threads, (struct profile_thread){i != 0, thread->tid, places[thread->process],
-                                                                keep_if_known(profile, thread->name), by_thread[i]});
-    }
+    if (paused >= MILLISECOND)
+        experiment_warn(experiment, "the recording was paused for %.3f s of this time", (double)paused / SECOND);
 }
 
 static void add_status(struct loader *loader, const struct experiment *experiment)
@@ -103,6 +83,11 @@ static void add_status(struct loader *loader, const struct experiment *experimen
     loader->duration = MAX(loader->duration, experiment->duration);
 }
 
+static bool has_stacks(const struct query *query)
+{
+    return query->detail == PROFILE_FUNCTIONS || query->detail == PROFILE_OBJECTS;
+}
+
 static struct error *add_file(struct loader *loader, const char *path)
 {
     const struct query *query = loader->query;
@@ -116,37 +101,51 @@ static struct error *add_file(struct loader *loader, const char *path)
     if (query->detail == PROFILE_FUNCTIONS || filters_have_term(&query->filters, TERM_FOCUS))
         name_missing_frames(experiment);
 
-    SCOPED(selection_deinit) struct selection selection = selector_apply(&loader->selector, experiment);
+    SCOPED(selection_deinit) struct selection selection = {0};
+    TRY(selector_apply(&loader->selector, experiment, &selection));
     SCOPED(tally_deinit) struct tally tally = {0};
     TRY(tally_metric(experiment, experiment_find_metric(experiment, profile->metric),
-                     (struct event_selection){selection.threads, selection.stacks, &query->filters}, &tally));
+                     selection_of_events(&selection, &query->filters), &tally));
     if (tally.total > TOTAL_MAX - profile->total)
         return error_create("the total of %s is too large to be counted", profile->metric);
     profile->total += tally.total;
-    loader->events += tally.events;
-    loader->cut_events += tally.cut_events;
-    loader->events_without_cpu += tally.events_without_cpu;
+    loader->cut_value += tally.cut_value;
+    loader->value_without_cpu += tally.value_without_cpu;
+    loader->is_within_recording |= selection.scope.hull.from < MAX(experiment->duration, 1);
+    loader->has_resources |= experiment->resource_chunks.count != 0;
 
+    warn_of_pauses(experiment, &selection.scope);
     add_status(loader, experiment);
-    add_tasks(profile, experiment, &selection, tally.by_thread);
-    if (query->detail != PROFILE_TASKS)
+    TRY(profile_add_tasks(profile, query, experiment, &selection, tally.by_thread));
+    if (has_stacks(query))
         stack_merger_add(&loader->merger, experiment, tally.by_stack, selection.hidden_objects);
     return NULL;
+}
+
+static void warn_of_resource_gaps(const struct loader *loader)
+{
+    struct profile *profile = loader->profile;
+    const struct filters *filters = &loader->query->filters;
+    if (filters_have_term(filters, TERM_THREAD))
+        profile_warn(profile, "resource samples are of whole processes: those that have the chosen threads");
+    if (filters->cpus.count || filters_have_term(filters, TERM_FOCUS) || filters_have_term(filters, TERM_HIDE))
+        profile_warn(profile, "resource samples have no CPU and no stack, so filters on those do not narrow them");
+    if (!profile->resources.count)
+        profile_warn(profile,
+                     loader->has_resources ? "no resource samples pass the filters" : "no resources were sampled");
 }
 
 static void warn_of_gaps(const struct loader *loader)
 {
     struct profile *profile = loader->profile;
-    const struct filters *filters = &loader->query->filters;
     SCOPED(buffer_deinit) struct buffer text = {0};
-    if (describe_cut_stacks(&text, loader->cut_events, loader->events))
+    if (has_stacks(loader->query) && describe_cut_stacks(&text, loader->cut_value, profile->total, profile->metric))
         profile_warn(profile, "%s", buffer_text(&text));
-    if (loader->events_without_cpu)
-        profile_warn(profile, "%" PRIu64 " events are left out because their CPU is not known",
-                     loader->events_without_cpu);
+    if (loader->value_without_cpu)
+        profile_warn(profile, "some %s is left out because its CPU is not known", profile->metric);
     if (profile->total)
         return;
-    if (filters->has_time && filters->time.from >= loader->duration)
+    if (!loader->is_within_recording)
         profile_warn(profile, "the time range lies after the recording, which ends at %.3f s",
                      (double)loader->duration / SECOND);
     else if (profile->is_filtered)
@@ -159,16 +158,20 @@ struct error *profile_load(const char *const *paths, size_t count, const struct 
 {
     SCOPED(profile_release) struct profile *self = xcalloc(1, sizeof *self);
     self->status = EXPERIMENT_COMPLETE;
-    self->is_filtered = query->filters.has_time || query->filters.cpus.count || query->filters.terms.count;
+    const struct filters *filters = &query->filters;
+    self->is_filtered = filters->has_time || filters->cpus.count || filters->terms.count || filters->labels.count;
     call_tree_init(&self->tree);
     SCOPED(loader_deinit) struct loader loader = {query, self, count > 1, .merger = {self, query->detail}};
-    selector_init(&loader.selector, &query->filters);
+    selector_init(&loader.selector, filters);
 
     for (size_t i = 0; i < count; i++)
         TRY(add_file(&loader, paths[i]));
     TRY(selector_check(&loader.selector, self));
     stack_merger_finish(&loader.merger);
-    warn_of_gaps(&loader);
+    if (query->detail == PROFILE_RESOURCES)
+        warn_of_resource_gaps(&loader);
+    else
+        warn_of_gaps(&loader);
     *profile = TAKE(self);
     return NULL;
 }

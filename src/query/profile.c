@@ -8,6 +8,8 @@ void profile_destroy(struct profile *profile)
     call_tree_deinit(&profile->tree);
     vec_deinit(&profile->processes);
     vec_deinit(&profile->threads);
+    vec_deinit(&profile->resources);
+    vec_deinit(&profile->other_metrics);
     string_pool_deinit(&profile->strings);
     free(profile);
 }

@@ -14,9 +14,10 @@
 
 enum profile_detail {
     PROFILE_FUNCTIONS,
-    /* With these two no binary is read, unless a filter names a function. */
+    /* With these no binary is read, unless a filter names a function. */
     PROFILE_OBJECTS, /* each object has one function that stands for all of its code */
-    PROFILE_TASKS,   /* the tree is left empty */
+    PROFILE_TASKS,   /* the tree is left empty, and tasks get their times */
+    PROFILE_RESOURCES, /* the tree is left empty, and resource samples are read */
 };
 
 /* A zeroed query asks for the default metric, by function and unfiltered. */
@@ -35,14 +36,23 @@ struct profile_function {
     struct cost cost;
 };
 
+/* Within the filters. Each is TIME_NEVER if it is not known; the first two are known only with PROFILE_TASKS. */
+struct task_times {
+    uint64_t cpu;
+    uint64_t wait;
+    uint64_t lifetime;
+};
+
 /* Events that belong to no thread are counted under a thread and a process that are not `is_known`. */
 struct profile_process {
     bool is_known;
     uint32_t pid;
-    const char *command; /* NULL if it is not known */
+    const char *name; /* of its program; NULL if it is not known */
+    const char *command; /* likewise */
     int exit;            /* see process_exit_code */
     const char *source;  /* the experiment's path */
     uint64_t value;
+    struct task_times times;
 };
 
 struct profile_thread {
@@ -51,6 +61,7 @@ struct profile_thread {
     uint32_t process; /* in `processes` */
     const char *name; /* NULL if it is not known */
     uint64_t value;
+    struct task_times times;
 };
 
 struct profile {
@@ -60,6 +71,7 @@ struct profile {
     bool is_filtered;
     enum experiment_status status; /* complete only if every experiment is */
     VEC(const char *) sources;     /* the experiments' paths */
+    VEC(const char *) other_metrics; /* of the first experiment */
     VEC(const char *) warnings;    /* whole sentences without the final stop */
 
     VEC(struct profile_function) functions; /* those in the tree */
@@ -67,6 +79,8 @@ struct profile {
     /* All that the filters select, whether or not they have any of the metric. */
     VEC(struct profile_process) processes;
     VEC(struct profile_thread) threads;
+    /* By experiment and time, and clipped to the filters. Their `process` is in `processes`. */
+    VEC(struct resource_row) resources;
 
     struct string_pool strings;
 };

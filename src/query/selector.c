@@ -23,6 +23,7 @@ void selection_deinit(struct selection *selection)
     free(selection->threads);
     free(selection->stacks);
     free(selection->hidden_objects);
+    scope_deinit(&selection->scope);
 }
 
 /* Each of these sets the flags of the rows that the search matches. */
@@ -108,23 +109,26 @@ static bool *select_stacks(struct selector *selector, const struct experiment *e
     return stacks;
 }
 
-struct selection selector_apply(struct selector *selector, const struct experiment *experiment)
+struct error *selector_apply(struct selector *selector, const struct experiment *experiment,
+                             struct selection *selection)
 {
-    struct selection selection = {
+    *selection = (struct selection){
         .processes = mark(selector, TERM_PROCESS, experiment, experiment->processes.count, true),
         .threads = mark(selector, TERM_THREAD, experiment, experiment->threads.count, true),
         .stacks = filters_have_term(selector->filters, TERM_FOCUS) ? select_stacks(selector, experiment) : NULL,
         .hidden_objects = mark(selector, TERM_HIDE, experiment, experiment->objects.count, false),
     };
-    for (size_t i = 0; i < experiment->threads.count; i++)
-        selection.threads[i] &= selection.processes[experiment->threads.items[i].process];
+    TRY(scope_init(&selection->scope, selector->filters, experiment));
+    for (uint32_t i = 0; i < experiment->threads.count; i++)
+        selection->threads[i] &= selection->processes[experiment->threads.items[i].process] &&
+                                 scope_has_task(&selection->scope, (struct task_id){LEVEL_THREAD, i});
 
-    if (filters_have_term(selector->filters, TERM_THREAD)) {
-        memset(selection.processes, false, experiment->processes.count);
+    if (filters_have_term(selector->filters, TERM_THREAD) || selector->filters->labels.count) {
+        memset(selection->processes, false, experiment->processes.count);
         for (size_t i = 0; i < experiment->threads.count; i++)
-            selection.processes[experiment->threads.items[i].process] |= selection.threads[i];
+            selection->processes[experiment->threads.items[i].process] |= selection->threads[i];
     }
-    return selection;
+    return NULL;
 }
 
 struct error *selector_check(const struct selector *selector, struct profile *profile)
@@ -139,7 +143,7 @@ struct error *selector_check(const struct selector *selector, struct profile *pr
         if (selector->searches[i].has_matched)
             continue;
         SCOPED(error_release) struct error *err = search_failure(&selector->searches[i], KINDS[kind].noun);
-        if (!has_matched[kind])
+        if (!has_matched[kind] || !profile)
             return TAKE(err);
         profile_warn(profile, "%s", error_message(err));
     }

@@ -13,7 +13,6 @@ struct job {
     const struct experiment *experiment;
     const struct metric *metric;
     struct event_selection selection;
-    struct time_range time;
     const bool *is_cut; /* by stack */
     VEC(const struct chunk *) chunks;
     atomic_size_t next_chunk;
@@ -38,35 +37,27 @@ static uint64_t saturating_add(uint64_t a, uint64_t b)
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;
 }
 
-/* The part of `value` that falls before `time`. Clipping by differences of this makes adjoining ranges add up. */
-static uint64_t part_before(const struct event *event, uint64_t value, uint64_t time)
-{
-    uint64_t elapsed = time_between(event->time, time);
-    if (elapsed == 0)
-        return 0;
-    return elapsed >= event->duration ? value : (uint64_t)((unsigned __int128)value * elapsed / event->duration);
-}
-
-static uint64_t value_of(const struct job *job, uint32_t kind, const struct event *event)
+static uint64_t value_of(const struct metric *metric, uint32_t kind, const struct event *event)
 {
     uint64_t sum = 0;
-    for (size_t i = 0; i < job->metric->term_count; i++) {
-        const struct metric_term *term = &job->metric->terms[i];
-        if (term->event_kind != kind)
-            continue;
-        uint64_t value = event->values[term->value];
-        sum = saturating_add(sum, part_before(event, value, job->time.to) - part_before(event, value, job->time.from));
-    }
+    for (size_t i = 0; i < metric->term_count; i++)
+        if (metric->terms[i].event_kind == kind)
+            sum = saturating_add(sum, event->values[metric->terms[i].value]);
     return sum;
 }
 
-static bool is_selected(const struct job *job, const struct event *event)
+/* Returns whether the event is selected, and if so clips its value. */
+static bool select_event(const struct event_selection *selection, const struct event *event, uint64_t *value)
 {
-    const struct event_selection *selection = &job->selection;
-    bool is_in_time =
-        event->time < job->time.to && (event->time >= job->time.from || event->time + event->duration > job->time.from);
-    return is_in_time && (!selection->threads || selection->threads[event->thread]) &&
-           (!selection->stacks || selection->stacks[event->stack]);
+    if ((selection->threads && !selection->threads[event->thread]) ||
+        (selection->stacks && !selection->stacks[event->stack]))
+        return false;
+    if (!selection->scope)
+        return true;
+    struct task_id thread = {LEVEL_THREAD, event->thread};
+    struct span span = {event->time, event->duration};
+    *value = scope_part(selection->scope, thread, span, *value);
+    return *value || scope_touches(selection->scope, thread, span);
 }
 
 static void add_events(const struct job *job, uint32_t kind, const struct event_batch *batch, struct tally *tally)
@@ -74,18 +65,19 @@ static void add_events(const struct job *job, uint32_t kind, const struct event_
     const struct filters *filters = job->selection.filters;
     bool selects_cpus = filters && filters->cpus.count;
     for (const struct event *event = batch->events; event < batch->events + batch->count; event++) {
-        if (!is_selected(job, event))
+        uint64_t value = value_of(job->metric, kind, event);
+        if (!select_event(&job->selection, event, &value))
             continue;
         if (selects_cpus && (!event->cpu_plus_one || !filters_have_cpu(filters, event->cpu_plus_one - 1))) {
-            tally->events_without_cpu += !event->cpu_plus_one;
+            tally->value_without_cpu += event->cpu_plus_one ? 0 : value;
             continue;
         }
-        uint64_t value = value_of(job, kind, event);
         tally->by_stack[event->stack] += value;
         tally->by_thread[event->thread] += value;
         tally->total = saturating_add(tally->total, value);
         tally->events++;
         tally->cut_events += job->is_cut[event->stack];
+        tally->cut_value += job->is_cut[event->stack] ? value : 0;
     }
 }
 
@@ -121,7 +113,8 @@ static void join_worker(struct worker *worker, struct worker *other)
     sum->total = saturating_add(sum->total, other->tally.total);
     sum->events += other->tally.events;
     sum->cut_events += other->tally.cut_events;
-    sum->events_without_cpu += other->tally.events_without_cpu;
+    sum->cut_value += other->tally.cut_value;
+    sum->value_without_cpu += other->tally.value_without_cpu;
     tally_deinit(&other->tally);
     if (!worker->err)
         worker->err = TAKE(other->err);
@@ -130,7 +123,8 @@ static void join_worker(struct worker *worker, struct worker *other)
 
 static bool wants_chunk(const struct job *job, const struct chunk_header *header)
 {
-    if (header->first_time >= job->time.to || header->last_time < job->time.from)
+    const struct scope *scope = job->selection.scope;
+    if (scope && (header->first_time >= scope->hull.to || header->last_time < scope->hull.from))
         return false;
     for (size_t i = 0; i < job->metric->term_count; i++)
         if (job->metric->terms[i].event_kind == header->subkind)
@@ -170,9 +164,7 @@ struct error *tally_metric(const struct experiment *experiment, const struct met
                            struct event_selection selection, struct tally *tally)
 {
     SCOPED_FREE bool *is_cut = find_cut_stacks(experiment);
-    struct job job = {experiment, metric, selection, {0, TIME_NEVER}, is_cut};
-    if (selection.filters && selection.filters->has_time)
-        job.time = selection.filters->time;
+    struct job job = {experiment, metric, selection, is_cut};
     vec_for(chunk, &experiment->event_chunks)
         if (wants_chunk(&job, &chunk->header))
             vec_push(&job.chunks, chunk);

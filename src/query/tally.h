@@ -3,13 +3,14 @@
 #pragma once
 
 #include "experiment/experiment.h"
-#include "query/filters.h"
+#include "query/scope.h"
 
 /* Which events count. A zeroed selection takes them all. */
 struct event_selection {
     const bool *threads;           /* by thread; NULL for all */
     const bool *stacks;            /* likewise by stack */
-    const struct filters *filters; /* for its times and CPUs; may be NULL */
+    const struct scope *scope; /* likewise */
+    const struct filters *filters; /* for its CPUs; may be NULL */
 };
 
 /* Totals are kept to what a signed 64-bit number holds, so that no sum of parts overflows and JSON can carry them. */
@@ -21,7 +22,8 @@ struct tally {
     uint64_t total;
     uint64_t events;
     uint64_t cut_events;         /* those whose outermost frame is MARKER_TRUNCATED */
-    uint64_t events_without_cpu; /* left out by a filter on CPUs because theirs is not known */
+    uint64_t cut_value;
+    uint64_t value_without_cpu; /* left out by a filter on CPUs because the CPU is not known */
 };
 
 /* `tally` is to be released whether or not this fails. */

@@ -12,7 +12,7 @@ struct document_fact {
     struct cell cell;
 };
 
-enum { DOCUMENT_MAX_TABLES = 3 };
+enum { DOCUMENT_MAX_TABLES = 8 };
 
 /* A zeroed one is empty. Its texts are borrowed, or are in its arena. */
 struct document {
@@ -32,7 +32,7 @@ const char *document_keep(struct document *document, const char *text);
 
 void render_text(FILE *out, const struct document *document, const struct screen *screen);
 /* One object: the facts, "warnings", and an array of objects for each table. It is all ASCII. */
-void render_json(FILE *out, const struct document *document);
+void render_json(FILE *out, const struct document *document, bool on_one_line);
 /* A document with one table gives just that. Any other gives a record "table,row,key,value" for each fact and cell.
  * Warnings are left to the caller. */
 void render_csv(FILE *out, const struct document *document);

@@ -14,14 +14,31 @@ static int compare_functions(const void *left, const void *right)
     return by_name ? by_name : COMPARE(a, b);
 }
 
+static int compare_by_total(const void *left, const void *right)
+{
+    const struct profile_function *a = *(const struct profile_function *const *)left;
+    const struct profile_function *b = *(const struct profile_function *const *)right;
+    return a->cost.total != b->cost.total ? COMPARE(b->cost.total, a->cost.total) : compare_functions(left, right);
+}
+
 /* The caller frees the array. */
-static const struct profile_function **sort_functions(const struct profile *profile)
+static const struct profile_function **sort_functions(const struct view_request *request)
 {
     VEC(const struct profile_function *) order = {0};
-    vec_for(function, &profile->functions)
+    vec_for(function, &request->profile->functions)
         vec_push(&order, function);
-    vec_sort(&order, compare_functions);
+    vec_sort(&order, request->sorts_by_total ? compare_by_total : compare_functions);
     return order.items;
+}
+
+/* As waiting time is, which leaves the program's own functions far down the list. */
+static bool is_mostly_markers(const struct profile *profile)
+{
+    uint64_t under_callers = 0;
+    vec_for(node, &profile->tree.nodes)
+        if (node->depth > 1 && profile->functions.items[node->function].object_kind == OBJECT_MARKER)
+            under_callers += node->self;
+    return under_callers > profile->total / 2;
 }
 
 struct error *build_functions(const struct view_request *request, struct document *document)
@@ -31,15 +48,19 @@ struct error *build_functions(const struct view_request *request, struct documen
         {"object", "Object", 2, STYLE_FAINT},
         {"self", "Self", 0, STYLE_SHARE_AND_AMOUNT},
         {"total", "Total", 1, STYLE_SHARE_AND_AMOUNT},
+        {"source"},
         {0},
     };
     const struct profile *profile = request->profile;
     struct table *table = view_add_table(request, document, COLUMNS);
-    SCOPED_FREE const struct profile_function **order = sort_functions(profile);
+    SCOPED_FREE const struct profile_function **order = sort_functions(request);
     for (size_t i = 0; i < profile->functions.count; i++)
-        table_add_row(table, (struct cell[]){function_cell(order[i]->name), optional_text_cell(order[i]->object),
-                                             amount_cell(order[i]->cost.self, profile->unit),
-                                             amount_cell(order[i]->cost.total, profile->unit)});
+        table_add_row(table,
+                      (struct cell[]){function_cell(order[i]->name), optional_text_cell(order[i]->object),
+                                      amount_cell(order[i]->cost.self, profile->unit),
+                                      amount_cell(order[i]->cost.total, profile->unit), text_cell(order[i]->file)});
+    if (is_mostly_markers(profile))
+        table->footnote = "Frames in brackets are not code. --view tree shows what leads to them.";
     return NULL;
 }
 
@@ -54,7 +75,7 @@ struct error *build_objects(const struct view_request *request, struct document 
     };
     const struct profile *profile = request->profile;
     struct table *table = view_add_table(request, document, COLUMNS);
-    SCOPED_FREE const struct profile_function **order = sort_functions(profile);
+    SCOPED_FREE const struct profile_function **order = sort_functions(request);
     for (size_t i = 0; i < profile->functions.count; i++) {
         const struct profile_function *object = order[i];
         table_add_row(table, (struct cell[]){text_cell(object->object ? object->object : object->name),

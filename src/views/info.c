@@ -1,8 +1,8 @@
 #include "views/info.h"
 
-#include "os/time.h"
 #include "query/facts.h"
 #include "query/tally.h"
+#include "views/additions.h"
 
 static struct cell fact_text(const struct experiment *experiment, enum fact_key key)
 {
@@ -14,20 +14,6 @@ static struct cell fact_amount(const struct experiment *experiment, enum fact_ke
     return cell_if_known(experiment->facts[key].known, amount_cell(experiment->facts[key].number, unit));
 }
 
-static struct cell time_cell(uint64_t time)
-{
-    return cell_if_known(time != TIME_NEVER, amount_cell(time, "ns"));
-}
-
-static struct cell date_cell(struct document *document, const struct run_fact *fact)
-{
-    time_t seconds = time_to_timespec(fact->number).tv_sec;
-    struct tm date;
-    char text[sizeof "1970-01-01T00:00:00Z"];
-    bool is_known = fact->known && gmtime_r(&seconds, &date) && strftime(text, sizeof text, "%FT%TZ", &date);
-    return text_cell(is_known ? document_keep(document, text) : NULL);
-}
-
 static void add_facts(const struct experiment *experiment, const struct tally *samples, struct document *document)
 {
     SCOPED(buffer_deinit) struct buffer scratch = {0};
@@ -37,11 +23,11 @@ static void add_facts(const struct experiment *experiment, const struct tally *s
         {"file", "File", text_cell(experiment->path)},
         {"status", "Status", text_cell(experiment_status_name(experiment->status))},
         {"command_line", "Recorded by", text_cell(document_keep(document, command_line))},
-        {"started", "Started", date_cell(document, &experiment->facts[FACT_STARTED])},
+        {"started", "Started", date_cell(&document->arena, experiment->facts[FACT_STARTED].number)},
         {"wall_time", "Wall time", fact_amount(experiment, FACT_WALL_TIME, "ns")},
         {"user_time", "User time", fact_amount(experiment, FACT_USER_TIME, "ns")},
         {"system_time", "System time", fact_amount(experiment, FACT_SYSTEM_TIME, "ns")},
-        {"duration", NULL, time_cell(experiment->duration)},
+        {"duration", experiment->facts[FACT_WALL_TIME].known ? NULL : "Duration", time_cell(experiment->duration)},
         {"engine", "Engine", fact_text(experiment, FACT_ENGINE)},
         {"frequency", "Rate (Hz)", fact_amount(experiment, FACT_FREQUENCY, "Hz")},
         {"samples", "Samples", amount_cell(samples->events, "count")},
@@ -55,13 +41,14 @@ static void add_facts(const struct experiment *experiment, const struct tally *s
         {"version", "sonde version", fact_text(experiment, FACT_VERSION)},
         {"format_version", "File format", number_cell(experiment->version)},
         {"file_size", "File size", amount_cell(experiment->file_size, "bytes")},
+        {"archived_files", experiment->files.count ? "Archived files" : NULL, number_cell(experiment->files.count)},
     };
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         vec_push(&document->facts, facts[i]);
 
     vec_for(warning, &experiment->warnings)
         vec_push(&document->warnings, *warning);
-    if (describe_cut_stacks(&scratch, samples->cut_events, samples->events))
+    if (describe_cut_stacks(&scratch, samples->cut_value, samples->total, "sampled time"))
         vec_push(&document->warnings, document_keep(document, buffer_text(&scratch)));
 }
 
@@ -112,7 +99,7 @@ static void add_processes(const struct experiment *experiment, size_t limit, str
         const char *command = table_keep(table, program_command(&text, &experiment->programs.items[process->program]));
         int exit = process_exit_code(process);
         struct cell parent = number_cell(experiment->processes.items[process->parent].pid);
-        table_add_row(table, (struct cell[]){number_cell(process->pid), text_cell(command),
+        table_add_row(table, (struct cell[]){number_cell(process->pid), command_cell(command),
                                              cell_if_known(exit != EXIT_CODE_UNKNOWN, number_cell((uint64_t)exit)),
                                              cell_if_known(process->parent, parent), time_cell(process->start),
                                              time_cell(process->end), earlier_programs(experiment, process, table)});
@@ -140,7 +127,11 @@ struct error *info_build(const struct experiment *experiment, size_t limit, stru
     SCOPED(tally_deinit) struct tally samples = {0};
     TRY(tally_metric(experiment, &SAMPLES, (struct event_selection){0}, &samples));
     add_facts(experiment, &samples, document);
+    add_notes_table(experiment, UNLIMITED, document);
     TRY(add_metrics(experiment, document));
+    add_marks_table(experiment, limit, document);
+    add_pauses_table(experiment, limit, document);
+    add_labels_table(experiment, limit, document);
     add_processes(experiment, limit, document);
     add_threads(experiment, limit, document);
     return NULL;

@@ -4,5 +4,5 @@
 #include "experiment/experiment.h"
 #include "views/document.h"
 
-/* Fills an empty document, which borrows from the experiment. `limit` is of processes and of threads. */
+/* Fills an empty document, which borrows from the experiment. `limit` is of each list but notes and metrics. */
 MUST_USE struct error *info_build(const struct experiment *experiment, size_t limit, struct document *document);

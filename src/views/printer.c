@@ -70,16 +70,35 @@ static void shorten_function(struct printer *printer, const char *name, size_t w
     }
 }
 
+static void shorten_command(const char *command, struct buffer *out)
+{
+    const char *slash = memrchr(command, '/', strcspn(command, " "));
+    out->size = 0;
+    text_append_printable(out, text_bytes(slash ? slash + 1 : command));
+}
+
+/* The end of a name that tells it from others, and so outlasts a cut: the offset in "libm.so.6+0x1f20". */
+static const char *telling_end(const struct cell *cell)
+{
+    const char *plus = cell->type == CELL_FUNCTION ? strrchr(cell->text, '+') : NULL;
+    bool is_offset = plus && strncmp(plus, "+0x", 3) == 0 && !plus[3 + strspn(plus + 3, "0123456789abcdef")];
+    return is_offset ? plus : "";
+}
+
 void printer_fit_cell(struct printer *printer, const struct cell *cell, size_t width, struct buffer *out)
 {
     out->size = 0;
     cell_append_text(out, cell);
     if (cell->type == CELL_FUNCTION && !fits(printer, out, width))
         shorten_function(printer, cell->text, width, out);
+    if (cell->type == CELL_COMMAND && !fits(printer, out, width))
+        shorten_command(cell->text, out);
     if (fits(printer, out, width))
         return;
     size_t mark = ruler_width(&printer->ruler, text_bytes(ellipsis(printer)));
-    out->size = ruler_fit(&printer->ruler, buffer_bytes(out), width > mark ? width - mark : 0);
+    const char *end = telling_end(cell);
+    end = mark + strlen(end) < width ? end : "";
+    out->size = ruler_fit(&printer->ruler, buffer_bytes(out), width > mark ? width - mark - strlen(end) : 0);
     if (width >= mark)
-        buffer_append_text(out, ellipsis(printer));
+        buffer_format(out, "%s%s", ellipsis(printer), end);
 }

@@ -2,7 +2,7 @@
 #include "views/format.h"
 #include "views/printer.h"
 
-enum { GAP = 2, SHARE_WIDTH = sizeof "100.0%" - 1, MIN_TEXT_WIDTH = 10, MIN_LAST_WIDTH = 20 };
+enum { GAP = 2, SHARE_WIDTH = sizeof "100.0%" - 1, MIN_TEXT_WIDTH = 10, MIN_LAST_WIDTH = 18 };
 
 /* A column as it is printed. */
 struct lane {
@@ -29,11 +29,20 @@ static size_t lane_width(const struct lane *lane)
     return lane->style == STYLE_SHARE_AND_AMOUNT ? SHARE_WIDTH + 1 + lane->width : lane->width;
 }
 
+static bool has_only_unknowns(const struct table *table, size_t column)
+{
+    for (size_t row = 0; row < table_row_count(table); row++)
+        if (table_row(table, row)[column].type != CELL_UNKNOWN)
+            return false;
+    return true;
+}
+
 static struct lane measure_lane(struct printer *printer, const struct table *table, size_t column)
 {
     const struct table_column *spec = &table->columns[column];
     struct lane lane = {column, spec->style, spec->style >= STYLE_SHARE};
     lane.width = lane.is_numeric ? 0 : strlen(spec->title);
+    lane.is_numeric |= table_row_count(table) && has_only_unknowns(table, column);
     SCOPED(buffer_deinit) struct buffer text = {0};
     for (size_t row = 0; row < table_row_count(table); row++) {
         const struct cell *cell = &table_row(table, row)[column];
@@ -54,8 +63,13 @@ static size_t room_for_last(const struct layout *layout, size_t width)
     return width;
 }
 
-/* Makes room for the last lane: first other texts are cut, then amounts give way to shares, then lanes go. */
-static void fit_layout(struct layout *layout, size_t width, size_t wanted)
+static void drop_lane(struct layout *layout, size_t index)
+{
+    layout->count--;
+    memmove(layout->lanes + index, layout->lanes + index + 1, (layout->count - index) * sizeof *layout->lanes);
+}
+
+static void cut_texts(struct layout *layout, size_t width, size_t wanted)
 {
     size_t text_width = MAX(width / 7, MIN_TEXT_WIDTH);
     for (struct lane *lane = layout->lanes; lane + 1 < layout->lanes + layout->count; lane++) {
@@ -65,33 +79,55 @@ static void fit_layout(struct layout *layout, size_t width, size_t wanted)
             room = room_for_last(layout, width);
         }
     }
-    size_t needed = MIN(wanted, MIN_LAST_WIDTH);
+}
+
+/* Makes room for a last lane of text: other texts are cut, faint lanes go, amounts give way to shares, and at last
+ * more lanes go. */
+static void fit_text(struct layout *layout, size_t width, size_t indent)
+{
+    struct lane last = layout->lanes[layout->count - 1];
+    size_t needed = indent + MIN(last.width, MIN_LAST_WIDTH);
+    cut_texts(layout, width, last.style == STYLE_PLAIN ? indent + last.width : needed);
+    for (size_t i = layout->count - 1; i-- > 0 && room_for_last(layout, width) < needed;)
+        if (layout->lanes[i].style == STYLE_FAINT)
+            drop_lane(layout, i);
     if (room_for_last(layout, width) < needed)
         for (size_t i = 0; i < layout->count; i++)
             if (layout->lanes[i].style == STYLE_SHARE_AND_AMOUNT)
                 layout->lanes[i].style = STYLE_SHARE;
-    for (; layout->count > 2 && room_for_last(layout, width) < needed; layout->count--)
-        layout->lanes[layout->count - 2] = layout->lanes[layout->count - 1];
+    size_t fewest = last.style == STYLE_WRAPPED ? 1 : 2;
+    while (layout->count > fewest && room_for_last(layout, width) < needed) {
+        bool gives_way = last.style == STYLE_FAINT;
+        drop_lane(layout, layout->count - (gives_way ? 1 : 2));
+        last = layout->lanes[layout->count - 1];
+        needed = indent + MIN(last.width, MIN_LAST_WIDTH);
+    }
     layout->lanes[layout->count - 1].width = room_for_last(layout, width);
+}
+
+/* A number is never cut, so lanes go from the right. */
+static void fit_numbers(struct layout *layout, size_t width)
+{
+    while (layout->count > 1 && room_for_last(layout, width) < lane_width(&layout->lanes[layout->count - 1]))
+        layout->count--;
 }
 
 static struct layout plan_layout(struct printer *printer, const struct table *table)
 {
     struct layout layout = {0};
-    for (size_t column = 0; column < table->width; column++) {
-        if (table->columns[column].title) {
-            layout.lanes[table->columns[column].position] = measure_lane(printer, table, column);
-            layout.count++;
-        }
-    }
-    if (!layout.count)
-        return layout;
+    for (size_t position = 0; position < TABLE_MAX_WIDTH; position++)
+        for (size_t column = 0; column < table->width; column++)
+            if (table->columns[column].title && table->columns[column].position == position)
+                layout.lanes[layout.count++] = measure_lane(printer, table, column);
     size_t indent = 0;
     vec_for(prefix, &table->prefixes) {
         size_t width = ruler_width(&printer->ruler, text_bytes(*prefix));
         indent = MAX(indent, width);
     }
-    fit_layout(&layout, printer->screen->width, indent + layout.lanes[layout.count - 1].width);
+    if (layout.count && layout.lanes[layout.count - 1].is_numeric)
+        fit_numbers(&layout, printer->screen->width);
+    else if (layout.count)
+        fit_text(&layout, printer->screen->width, indent);
     return layout;
 }
 
@@ -127,10 +163,25 @@ static void print_lane(struct printer *printer, const struct table *table, const
     print_cell(printer, lane->style == STYLE_FAINT ? INK_FAINT : INK_PLAIN, cell, lane->width, lane->is_numeric);
 }
 
+/* Ends the row. The text's own line breaks are kept. */
+static void print_wrapped(struct printer *printer, size_t indent, const char *text)
+{
+    SCOPED_FREE char *copy = xstrdup(text);
+    for (char *rest = copy; rest && (*rest || rest == copy);) {
+        printer_paragraph(printer, INK_PLAIN, indent, strsep(&rest, "\n"));
+        printer->owed_spaces = indent;
+    }
+    printer->owed_spaces = 0;
+}
+
 static void print_row(struct printer *printer, const struct table *table, const struct layout *layout, size_t row)
 {
     for (size_t i = 0; i < layout->count; i++) {
         struct lane lane = layout->lanes[i];
+        if (lane.style == STYLE_WRAPPED) {
+            print_wrapped(printer, printer->screen->width - lane.width, table_row(table, row)[lane.column].text);
+            return;
+        }
         if (i + 1 == layout->count) {
             struct bytes prefix = text_bytes(prefix_of(table, row));
             prefix.size = ruler_fit(&printer->ruler, prefix, lane.width);

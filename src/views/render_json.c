@@ -25,7 +25,7 @@ static json_t *list_of(const struct cell *cell)
     json_t *list = json_array();
     const char *item = cell->text;
     for (uint64_t i = 0; i < cell->number; i++, item += strlen(item) + 1)
-        json_array_append_new(list, string_of(item));
+        json_array_append_new(list, cell->type == CELL_LIST ? string_of(item) : json_integer(strtoll(item, NULL, 10)));
     return list;
 }
 
@@ -34,8 +34,12 @@ static json_t *value_of(const struct cell *cell)
     switch (cell->type) {
     case CELL_TEXT:
     case CELL_FUNCTION:
+    case CELL_COMMAND:
         return string_of(cell->text);
+    case CELL_TRUTH:
+        return json_boolean(cell->number);
     case CELL_LIST:
+    case CELL_NUMBERS:
         return list_of(cell);
     case CELL_NUMBER:
     case CELL_AMOUNT:
@@ -61,27 +65,28 @@ static void print_value(FILE *out, json_t *value, struct buffer *scratch)
 }
 
 /* Row by row, so that a large table never stands in memory as JSON. */
-static void print_table(FILE *out, const struct table *table, struct buffer *scratch)
+static void print_table(FILE *out, const struct table *table, const char *line_break, struct buffer *scratch)
 {
-    fprintf(out, ",\n \"%s\": [", table->name);
+    fprintf(out, ",%s \"%s\": [", line_break, table->name);
     for (size_t i = 0; i < table_row_count(table); i++) {
         json_t *row = json_object();
         for (size_t column = 0; column < table->width; column++)
             json_object_set_new_nocheck(row, table->columns[column].key, value_of(&table_row(table, i)[column]));
-        fputs(i ? ",\n  " : "\n  ", out);
+        fprintf(out, "%s%s%s", i ? "," : "", line_break, *line_break ? "  " : "");
         print_value(out, row, scratch);
     }
     fputc(']', out);
 }
 
-void render_json(FILE *out, const struct document *document)
+void render_json(FILE *out, const struct document *document, bool on_one_line)
 {
+    const char *line_break = on_one_line ? "" : "\n";
     SCOPED(buffer_deinit) struct buffer scratch = {0};
     fputc('{', out);
     vec_for(fact, &document->facts) {
         fprintf(out, "\"%s\": ", fact->key);
         print_value(out, value_of(&fact->cell), &scratch);
-        fputs(",\n ", out);
+        fprintf(out, ",%s ", line_break);
     }
     json_t *warnings = json_array();
     vec_for(warning, &document->warnings)
@@ -89,6 +94,6 @@ void render_json(FILE *out, const struct document *document)
     fputs("\"warnings\": ", out);
     print_value(out, warnings, &scratch);
     for (size_t i = 0; i < document->table_count; i++)
-        print_table(out, &document->tables[i], &scratch);
+        print_table(out, &document->tables[i], line_break, &scratch);
     fputs("}\n", out);
 }

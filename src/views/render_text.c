@@ -21,11 +21,12 @@ static void print_facts(struct printer *printer, const struct document *document
     }
 }
 
-static void print_table(struct printer *printer, const struct table *table)
+static void print_table(struct printer *printer, const struct table *table, bool stands_alone)
 {
     if (!table_row_count(table))
         return;
-    printer_end_line(printer);
+    if (!stands_alone)
+        printer_end_line(printer);
     printer_table(printer, table);
     if (table->footnote)
         printer_paragraph(printer, INK_FAINT, 0, table->footnote);
@@ -48,5 +49,5 @@ void render_text(FILE *out, const struct document *document, const struct screen
         printer_paragraph(&printer, INK_YELLOW, 0, text);
     }
     for (size_t i = 0; i < document->table_count; i++)
-        print_table(&printer, &document->tables[i]);
+        print_table(&printer, &document->tables[i], !document->facts.count && !document->warnings.count);
 }

@@ -46,7 +46,8 @@ struct screen screen_of(int fd)
         screen.width = has_size ? size.ws_col : DEFAULT_WIDTH;
         screen.height = has_size ? size.ws_row : DEFAULT_HEIGHT;
         const char *terminal = variable("TERM");
-        screen.has_colour = !variable("NO_COLOR") && terminal && strcmp(terminal, "dumb") != 0;
+        screen.can_redraw = terminal && strcmp(terminal, "dumb") != 0;
+        screen.has_colour = screen.can_redraw && !variable("NO_COLOR");
     }
     screen.width = size_variable("COLUMNS", screen.width);
     screen.width = MAX(screen.width, MIN_WIDTH);

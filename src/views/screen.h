@@ -10,6 +10,7 @@
 struct screen {
     size_t width; /* in columns, or UNLIMITED */
     size_t height;
+    bool can_redraw; /* whether it is a terminal whose cursor can be moved */
     bool has_colour;
     bool has_unicode; /* whether lines may be drawn with more than ASCII */
 };

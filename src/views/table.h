@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/clock.h"
 #include "util/arena.h"
 #include "util/buffer.h"
 
@@ -11,7 +12,10 @@ enum cell_type {
     CELL_NONE,    /* null, as a marker's object is; blank in text */
     CELL_TEXT,
     CELL_FUNCTION, /* text that may be shortened as a function's name */
+    CELL_COMMAND,  /* text that may lose the folder of its first word */
     CELL_LIST,     /* `number` texts, one after the other, each ended by a NUL */
+    CELL_NUMBERS,  /* likewise, and each is a number */
+    CELL_TRUTH,
     CELL_NUMBER,
     CELL_AMOUNT, /* a number in the unit `text` */
 };
@@ -25,7 +29,8 @@ struct cell {
 
 enum column_style {
     STYLE_PLAIN,
-    STYLE_FAINT,
+    STYLE_FAINT,            /* of less interest, and the first to give way */
+    STYLE_WRAPPED,          /* the last column only: it goes on over more lines, and is never cut */
     STYLE_SHARE,            /* an amount as a percentage of the table's `whole` */
     STYLE_SHARE_AND_AMOUNT, /* both */
 };
@@ -34,15 +39,15 @@ enum column_style {
 struct table_column {
     const char *key;
     const char *title; /* NULL to leave the column out */
-    uint8_t position;  /* counts from 0; the last column gets the width that is left */
+    uint8_t position;  /* their order; if the last is text, it gets the width that is left */
     enum column_style style;
 };
 
-enum { TABLE_MAX_WIDTH = 12 };
+enum { TABLE_MAX_WIDTH = 24 };
 
 struct table {
     const char *name; /* its key in JSON */
-    const struct table_column *columns;
+    struct table_column columns[TABLE_MAX_WIDTH];
     size_t width; /* the number of columns */
     size_t limit;
     size_t left_out; /* rows */
@@ -88,6 +93,16 @@ static inline struct cell function_cell(const char *name)
     return (struct cell){CELL_FUNCTION, 0, name};
 }
 
+static inline struct cell command_cell(const char *command)
+{
+    return (struct cell){command ? CELL_COMMAND : CELL_UNKNOWN, 0, command};
+}
+
+static inline struct cell truth_cell(bool truth)
+{
+    return (struct cell){CELL_TRUTH, truth, truth ? "true" : "false"};
+}
+
 static inline struct cell number_cell(uint64_t number)
 {
     return (struct cell){CELL_NUMBER, number};
@@ -102,6 +117,14 @@ static inline struct cell cell_if_known(bool is_known, struct cell cell)
 {
     return is_known ? cell : (struct cell){CELL_UNKNOWN};
 }
+
+static inline struct cell time_cell(uint64_t time)
+{
+    return cell_if_known(time != TIME_NEVER, amount_cell(time, "ns"));
+}
+
+/* `date` is in nanoseconds since 1970, or 0 if it is not known. */
+struct cell date_cell(struct arena *arena, uint64_t date);
 
 static inline bool cell_is_numeric(const struct cell *cell)
 {

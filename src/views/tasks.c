@@ -16,15 +16,42 @@ static int compare_processes(const void *left, const void *right)
     return a->value != b->value ? COMPARE(b->value, a->value) : COMPARE(a, b);
 }
 
+/* The columns of struct task_times, which both views end with. */
+#define TIME_COLUMNS                        \
+    {"cpu", "CPU", 3}, {"wait", "Wait", 4}, \
+    {                                       \
+        "lifetime", "Lifetime", 5           \
+    }
+
+enum { TIME_COLUMN_COUNT = 3 };
+
+/* Text shows no column that is all unknown, and no amount twice. */
+static void trim_columns(struct table *table, const struct profile *profile)
+{
+    struct table_column *total = table->columns;
+    while (total->style != STYLE_SHARE_AND_AMOUNT)
+        total++;
+    for (size_t column = table->width - TIME_COLUMN_COUNT; column < table->width; column++) {
+        bool is_known = false;
+        for (size_t row = 0; row < table_row_count(table); row++)
+            is_known |= cell_is_numeric(&table_row(table, row)[column]);
+        if (is_known && strcmp(table->columns[column].key, profile->metric) == 0)
+            *total = (struct table_column){total->key, "Share", total->position, STYLE_SHARE};
+        if (!is_known)
+            table->columns[column].title = NULL;
+    }
+}
+
 struct error *build_threads(const struct view_request *request, struct document *document)
 {
     static const struct table_column COLUMNS[] = {
-        {"pid", "PID", 1},
+        {"pid", "PID", 1, STYLE_FAINT},
         {"tid", "TID", 2},
-        {"name", "Thread", 3},
+        {"name", "Thread", 6},
         {"self"},
         {"total", "Total", 0, STYLE_SHARE_AND_AMOUNT},
         {"file"},
+        TIME_COLUMNS,
         {0},
     };
     const struct profile *profile = request->profile;
@@ -40,8 +67,11 @@ struct error *build_threads(const struct view_request *request, struct document 
         struct cell value = amount_cell(thread->value, profile->unit);
         table_add_row(table, (struct cell[]){cell_if_known(process->is_known, number_cell(process->pid)),
                                              cell_if_known(thread->is_known, number_cell(thread->tid)),
-                                             text_cell(thread->name), value, value, text_cell(process->source)});
+                                             text_cell(thread->name), value, value, text_cell(process->source),
+                                             time_cell(thread->times.cpu), time_cell(thread->times.wait),
+                                             time_cell(thread->times.lifetime)});
     }
+    trim_columns(table, profile);
     return NULL;
 }
 
@@ -49,11 +79,12 @@ struct error *build_processes(const struct view_request *request, struct documen
 {
     static const struct table_column COLUMNS[] = {
         {"pid", "PID", 1},
-        {"command", "Command", 3},
-        {"exit", "Exit", 2},
+        {"command", "Command", 7},
+        {"exit", "Exit", 6},
         {"self"},
         {"total", "Total", 0, STYLE_SHARE_AND_AMOUNT},
         {"file"},
+        TIME_COLUMNS,
         {0},
     };
     const struct profile *profile = request->profile;
@@ -67,9 +98,11 @@ struct error *build_processes(const struct view_request *request, struct documen
         const struct profile_process *process = *item;
         struct cell value = amount_cell(process->value, profile->unit);
         struct cell exit = cell_if_known(process->exit != EXIT_CODE_UNKNOWN, number_cell((uint64_t)process->exit));
-        table_add_row(table,
-                      (struct cell[]){cell_if_known(process->is_known, number_cell(process->pid)),
-                                      text_cell(process->command), exit, value, value, text_cell(process->source)});
+        table_add_row(table, (struct cell[]){cell_if_known(process->is_known, number_cell(process->pid)),
+                                             command_cell(process->command), exit, value, value,
+                                             text_cell(process->source), time_cell(process->times.cpu),
+                                             time_cell(process->times.wait), time_cell(process->times.lifetime)});
     }
+    trim_columns(table, profile);
     return NULL;
 }

@@ -3,9 +3,13 @@
 #include "views/format.h"
 
 static const struct view VIEWS[] = {
-    {"functions", PROFILE_FUNCTIONS, false, build_functions}, {"tree", PROFILE_FUNCTIONS, false, build_tree},
-    {"callers", PROFILE_FUNCTIONS, true, build_callers},      {"objects", PROFILE_OBJECTS, false, build_objects},
-    {"threads", PROFILE_TASKS, false, build_threads},         {"processes", PROFILE_TASKS, false, build_processes},
+    {"functions", PROFILE_FUNCTIONS, build_functions, .can_sort = true},
+    {"tree", PROFILE_FUNCTIONS, build_tree},
+    {"callers", PROFILE_FUNCTIONS, build_callers, .needs_function = true},
+    {"objects", PROFILE_OBJECTS, build_objects, .can_sort = true},
+    {"threads", PROFILE_TASKS, build_threads},
+    {"processes", PROFILE_TASKS, build_processes},
+    {"resources", PROFILE_RESOURCES, build_resources},
 };
 
 struct error *view_find(const char *name, const struct view **view)
@@ -29,15 +33,23 @@ struct table *view_add_table(const struct view_request *request, struct document
     return table;
 }
 
-static const char *make_heading(const struct profile *profile, struct document *document)
+static const char *make_heading(const struct view *view, const struct profile *profile, struct document *document)
 {
+    enum { MAX_OTHER_METRICS = 4 };
     SCOPED(buffer_deinit) struct buffer text = {0};
-    buffer_format(&text, "%s: %s in %s", profile->metric, format_amount(profile->total, profile->unit).text,
-                  profile->sources.items[0]);
+    bool shows_metric = view->detail != PROFILE_RESOURCES;
+    if (shows_metric)
+        buffer_format(&text, "%s: %s", profile->metric, format_amount(profile->total, profile->unit).text);
+    buffer_format(&text, "%s in %s", shows_metric ? "" : view->name, profile->sources.items[0]);
     if (profile->sources.count > 1)
         buffer_format(&text, " and %zu more", profile->sources.count - 1);
     if (profile->is_filtered)
         buffer_append_text(&text, ", after filters");
+    size_t others = shows_metric ? profile->other_metrics.count : 0;
+    for (size_t i = 0; i < MIN(others, MAX_OTHER_METRICS); i++)
+        buffer_format(&text, "%s%s", i ? ", " : " (also --metric ", profile->other_metrics.items[i]);
+    if (others)
+        buffer_append_text(&text, others > MAX_OTHER_METRICS ? " and more)" : ")");
     return document_keep(document, buffer_text(&text));
 }
 
@@ -55,6 +67,6 @@ struct error *view_build(const struct view *view, const struct view_request *req
         vec_push(&document->facts, facts[i]);
     vec_for(warning, &profile->warnings)
         vec_push(&document->warnings, *warning);
-    document->heading = make_heading(profile, document);
+    document->heading = make_heading(view, profile, document);
     return view->build(request, document);
 }

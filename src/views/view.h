@@ -9,14 +9,16 @@ struct view_request {
     size_t limit;                /* of rows, or UNLIMITED */
     const char *function;        /* a pattern, for a view that `needs_function` */
     const struct screen *screen; /* NULL unless the document is to be printed as text */
+    bool sorts_by_total;         /* for a view that `can_sort`; otherwise by self */
 };
 
 struct view {
     const char *name;
     enum profile_detail detail; /* what its profile must be loaded with */
-    bool needs_function;
-    /* Adds one table, named "rows". */
+    /* Adds one table, named "rows". For text it may add others instead. */
     struct error *(*build)(const struct view_request *request, struct document *document);
+    bool needs_function;
+    bool can_sort;
 };
 
 /* The error lists the views that there are. */
