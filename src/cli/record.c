@@ -1,11 +1,12 @@
 #include "record/record.h"
 
+#include <errno.h>
 #include <limits.h>
 
 #include "cli/commands.h"
 #include "cli/message.h"
-#include "os/file.h"
 #include "record/engines.h"
+#include "views/summary.h"
 
 enum { DEFAULT_FREQUENCY = 1000, MAX_FREQUENCY = 50000 };
 #define DEFAULT_INTERVAL (500 * MILLISECOND)
@@ -93,13 +94,28 @@ static struct error *read_options(const struct arguments *arguments, struct reco
     return read_target(arguments, options);
 }
 
-static int record(const struct record_options *options)
+static struct error *sum_up(const struct record_options *options, const char *path, FILE *out)
 {
+    TRY(summary_print(out, path, options->whole_machine));
+    return fflush(out) != 0 && out != stderr ? error_from_errno(errno, "cannot write the summary") : NULL;
+}
+
+static int record(const struct arguments *arguments, const struct record_options *options)
+{
+    const char *report_path = arguments_get(arguments, "report-to");
+    FILE *out = report_path ? fopen(report_path, "we") : stderr;
+    if (!out)
+        return command_fail(arguments, error_from_errno(errno, "cannot write to %s", report_path));
+
     struct record_result result;
     struct error *err = record_run(options, &result);
     SCOPED_FREE char *path = result.path;
+    if (result.can_be_summed_up && !arguments_get(arguments, "quiet"))
+        err = sum_up(options, path, out);
     if (err)
         message_error(err);
+    if (out != stderr)
+        fclose(out);
     return result.exit_status < 0 ? EXIT_OWN_FAILURE : result.exit_status;
 }
 
@@ -107,7 +123,7 @@ static int run(const struct arguments *arguments)
 {
     struct record_options options;
     struct error *err = read_options(arguments, &options);
-    int status = err ? command_fail_usage(arguments, err) : record(&options);
+    int status = err ? command_fail_usage(arguments, err) : record(arguments, &options);
     vec_deinit(&options.pids);
     return status;
 }

@@ -122,13 +122,14 @@ static uint64_t timeval_to_time(struct timeval value)
     return (uint64_t)value.tv_sec * SECOND + (uint64_t)value.tv_usec * MICROSECOND;
 }
 
-bool launcher_poll(struct launcher *launcher)
+bool launcher_has_zombie(const struct launcher *launcher)
 {
     siginfo_t info = {0};
-    if (launcher->has_ended || waitid(P_PID, (id_t)launcher->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
-        info.si_pid == 0)
-        return launcher->has_ended;
+    return waitid(P_PID, (id_t)launcher->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+}
 
+void launcher_reap(struct launcher *launcher)
+{
     /* Its clock can be read for as long as it is a zombie. */
     process_cpu_time(launcher->pid, &launcher->own_cpu_time);
     struct rusage usage = {0};
@@ -136,7 +137,6 @@ bool launcher_poll(struct launcher *launcher)
     launcher->user_time = timeval_to_time(usage.ru_utime);
     launcher->system_time = timeval_to_time(usage.ru_stime);
     launcher->has_ended = true;
-    return true;
 }
 
 int launcher_exit_status(const struct launcher *launcher)

@@ -30,7 +30,8 @@ void launcher_deinit(struct launcher *launcher);
 /* If exec fails, `exit_status` is set to 126 or 127 as a shell would. */
 MUST_USE struct error *launcher_start(struct launcher *launcher, char *const *command, char *const *environment,
                                       int *exit_status);
-/* Reaps the command if it has ended, and returns whether it has. */
-bool launcher_poll(struct launcher *launcher);
+/* Whether the command has exited, and is still to be reaped. */
+bool launcher_has_zombie(const struct launcher *launcher);
+void launcher_reap(struct launcher *launcher);
 /* What a shell would give as its status. */
 int launcher_exit_status(const struct launcher *launcher);

@@ -28,6 +28,7 @@ struct recorder {
     bool is_interrupted; /* asked to stop, with no command left to pass that on to */
     uint64_t command_end;
     uint64_t next_naming;
+    uint64_t next_resources;
     VEC(struct pollfd) fds;
 };
 
@@ -71,14 +72,22 @@ static void flush(struct recorder *self)
         error_advise(err, "Recording has stopped, and the program runs on. What was written can be read."));
 }
 
+static void end_command(struct recorder *self, uint64_t now)
+{
+    if (self->engine)
+        resources_sample_ended_command(&self->recording.tasks, self->command_process, now);
+    launcher_reap(&self->launcher);
+    self->command_end = now;
+}
+
 static void take_signals(struct recorder *self)
 {
     struct signalfd_siginfo signal;
     while (read(self->launcher.signal_fd, &signal, sizeof signal) == sizeof signal) {
         uint64_t now = recording_now(&self->recording);
         if (signal.ssi_signo == SIGCHLD) {
-            if (command_is_running(self) && launcher_poll(&self->launcher))
-                self->command_end = now;
+            if (command_is_running(self) && launcher_has_zombie(&self->launcher))
+                end_command(self, now);
         } else if (control_owns_signal((int)signal.ssi_signo)) {
             if (self->engine)
                 control_obey(&self->control, &self->recording, self->engine, (int)signal.ssi_signo);
@@ -117,7 +126,9 @@ static bool is_over(const struct recorder *self)
 
 static void follow(struct recorder *self)
 {
+    const struct record_options *options = self->options;
     struct recording *recording = &self->recording;
+    self->next_resources = options->command ? options->interval : 0;
     while (!is_over(self)) {
         uint64_t now = recording_now(recording);
         struct engine_wish wish = self->engine->drain(self->engine);
@@ -125,11 +136,15 @@ static void follow(struct recorder *self)
             namer_wake(recording->ingest.namer);
             self->next_naming = now + NAMING_INTERVAL;
         }
+        if (now >= self->next_resources) {
+            resources_sample(&recording->tasks, recording_now(recording));
+            self->next_resources = now - now % options->interval + options->interval;
+        }
         if (now >= recording->next_flush) {
             flush(self);
             recording->next_flush = now + FLUSH_INTERVAL;
         }
-        wish.deadline = MIN(wish.deadline, MIN(recording->next_flush, self->options->duration));
+        wish.deadline = MIN(MIN(wish.deadline, options->duration), MIN(recording->next_flush, self->next_resources));
         if (!is_over(self))
             wait_for(self, wish);
     }
@@ -158,6 +173,7 @@ static struct error *finish(struct recorder *self)
     namer_wake(recording->ingest.namer);
     stop_engine(self);
 
+    resources_sample(&recording->tasks, now);
     outcome_write(recording, end, now);
     if (self->launcher.has_ended) {
         outcome_write_command(recording, &self->launcher, self->command_process, self->command_end,
@@ -234,6 +250,8 @@ static struct error *record_into(struct recorder *self, struct writer *writer, s
         follow(self);
         if (self->engine)
             err = finish(self);
+        result->can_be_summed_up =
+            !err && !self->has_failed && !self->is_interrupted && writer_output(writer)->is_regular;
         while (command_is_running(self))
             wait_for(self, (struct engine_wish){TIME_NEVER});
         if (!err && !self->has_failed)

@@ -25,8 +25,9 @@ struct record_options {
 };
 
 struct record_result {
-    char *path;      /* to be freed; NULL if no file was left */
-    int exit_status; /* as a shell gives it, or 0 with no command; -1 if sonde itself failed */
+    char *path;            /* to be freed; NULL if no file was left */
+    int exit_status;       /* as a shell gives it, or 0 with no command; -1 if sonde itself failed */
+    bool can_be_summed_up; /* the file is whole, and can be read back without delay */
 };
 
 /* `result` is set even if it fails. */

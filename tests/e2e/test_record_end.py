@@ -117,5 +117,5 @@ def test_closed_pipe_on_stderr_changes_neither_status_nor_file(work, start):
 def test_summary_names_the_hot_function_and_the_next_command(start):
     result = start("spin=200").finish().check()
     assert result.stdout == ""
-    for words in ("wall", "user", "system", "spin", "sonde report"):
+    for words in ("Wall time", "user", "system", "spin", "sonde report"):
         assert words in result.stderr
