@@ -14,7 +14,7 @@ if(NOT archives MATCHES NOTFOUND)
         int main(void) { return !dwarf_begin(0, DWARF_C_READ); }" SONDE_STATIC_ELFUTILS)
 endif()
 if(NOT SONDE_STATIC_ELFUTILS)
-    set(archives dw elf deflate lzma)
+    set(archives dw elf deflate lzma z)
 endif()
 
 find_library(iberty_archive iberty REQUIRED)

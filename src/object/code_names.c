@@ -62,7 +62,8 @@ static void add_vdso_symbols(struct code_names *names, struct elf_symbols symbol
 static bool is_vdso(const struct elf_file *file, const struct elf_symbols *symbols)
 {
     uint64_t name = elf_dynamic_value(file, DT_SONAME);
-    return name && strcmp(string_table_at(symbols->names, name), "linux-vdso.so.1") == 0;
+    const char *text = name ? string_table_at(symbols->names, name) : "";
+    return strcmp(text, "linux-vdso.so.1") == 0 || strcmp(text, "linux-gate.so.1") == 0;
 }
 
 static bool add_static_symbols(struct code_names *names, const struct elf_file *source)

@@ -47,7 +47,21 @@ static void spell_words(struct speller *speller, const char *words)
 static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
 {
     Dwarf_Attribute attribute;
-    return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type);
+    return attribute_follow(die_inherit(die, DW_AT_type, &attribute), type);
+}
+
+/* Looks through typedefs and qualifiers. */
+static bool peel(Dwarf_Die *type)
+{
+    for (int depth = 0; depth < DWARF_MAX_DEPTH; depth++) {
+        int tag = dwarf_tag(type);
+        if (tag != DW_TAG_typedef && tag != DW_TAG_const_type && tag != DW_TAG_volatile_type &&
+            tag != DW_TAG_restrict_type)
+            return true;
+        if (!type_of(type, type))
+            break;
+    }
+    return false;
 }
 
 /* A closure is a class without a name that can be called. */
@@ -57,7 +71,7 @@ static bool find_call_operator(Dwarf_Die *type, Dwarf_Die *call)
     if ((tag != DW_TAG_structure_type && tag != DW_TAG_class_type) || dwarf_hasattr(type, DW_AT_name))
         return false;
     die_for_children(member, type) {
-        const char *name = dwarf_diename(&member);
+        const char *name = die_name(&member);
         if (name && strncmp(name, "operator()", strlen("operator()")) == 0) {
             *call = member;
             return true;
@@ -87,9 +101,9 @@ static bool spell_parameter_list(struct speller *speller, Dwarf_Die *owner, size
         Dwarf_Die type;
         if (tag == DW_TAG_GNU_formal_parameter_pack && speller->steps++ < MOST_STEPS) {
             spell_parameter_list(speller, &child, start);
-        } else if (tag == DW_TAG_formal_parameter && dwarf_hasattr_integrate(&child, DW_AT_artificial)) {
-            is_const |= type_of(&child, &type) && dwarf_peel_type(&type, &type) == 0 && type_of(&type, &type) &&
-                        dwarf_tag(&type) == DW_TAG_const_type;
+        } else if (tag == DW_TAG_formal_parameter && die_inherits(&child, DW_AT_artificial)) {
+            is_const |=
+                type_of(&child, &type) && peel(&type) && type_of(&type, &type) && dwarf_tag(&type) == DW_TAG_const_type;
         } else if (tag == DW_TAG_formal_parameter || tag == DW_TAG_unspecified_parameters) {
             buffer_append_text(speller->text, speller->text->size > start ? ", " : "");
             if (tag == DW_TAG_formal_parameter)
@@ -113,8 +127,7 @@ static bool spell_parameters(struct speller *speller, Dwarf_Die function)
 static void spell_indirection(struct speller *speller, Dwarf_Die *type, const char *sign)
 {
     Dwarf_Die target;
-    if (type_of(type, &target) && dwarf_peel_type(&target, &target) == 0 &&
-        dwarf_tag(&target) == DW_TAG_subroutine_type) {
+    if (type_of(type, &target) && peel(&target) && dwarf_tag(&target) == DW_TAG_subroutine_type) {
         spell_type_of(speller, &target, false);
         buffer_format(speller->text, " (%s)", sign);
         spell_parameters(speller, target);
@@ -155,7 +168,7 @@ static void spell_type_of(struct speller *speller, Dwarf_Die *owner, bool is_par
         break;
     case DW_TAG_typedef:
         /* It stands for its type, unless it is what gives that type a name. */
-        if (type_of(&type, &named) && dwarf_hasattr(&named, DW_AT_decl_line) && !dwarf_diename(&named))
+        if (type_of(&type, &named) && dwarf_hasattr(&named, DW_AT_decl_line) && !die_name(&named))
             spell_qualified(speller, type);
         else
             spell_type_of(speller, &type, is_parameter);
@@ -208,13 +221,13 @@ static void spell_qualified(struct speller *speller, Dwarf_Die die)
     while (has_scope && dwarf_tag(&scope) == DW_TAG_lexical_block);
 
     /* An external function that needs no linkage name is main, or has C linkage. */
-    bool is_plain = is_function && dwarf_hasattr_integrate(&die, DW_AT_external) &&
-                    (!has_scope || (dwarf_tag(&scope) == DW_TAG_namespace && dwarf_diename(&scope)));
+    bool is_plain = is_function && die_inherits(&die, DW_AT_external) &&
+                    (!has_scope || (dwarf_tag(&scope) == DW_TAG_namespace && die_name(&scope)));
     if (has_scope && !is_plain) {
         spell_qualified(speller, scope);
         buffer_append_text(speller->text, "::");
     }
-    const char *name = dwarf_diename(&die);
+    const char *name = die_name(&die);
     if (name)
         spell_words(speller, name);
     else

@@ -9,6 +9,7 @@
 struct finder {
     const struct debug_search *search;
     struct bytes build_id;
+    bool takes_any;
     bool has_checksum;
     uint32_t checksum;
     VEC(char *) folders;
@@ -44,11 +45,30 @@ static struct elf_file *finder_finish(struct finder *finder)
     return finder->found;
 }
 
+/* DWARF 5's .debug_sup names a shared file and gives its checksum. That file has one too, which marks it as such. */
+static struct bytes read_supplement(const struct elf_file *file, bool is_shared_file, const char **name)
+{
+    struct cursor link = cursor_over(elf_file_section_bytes(file, elf_file_section(file, ".debug_sup")));
+    cursor_skip(&link, 2); /* version */
+    if (cursor_u8(&link) != is_shared_file)
+        cursor_fail(&link);
+    *name = cursor_string(&link);
+    return cursor_bytes(&link, cursor_varint(&link));
+}
+
+static struct bytes identity_of(const struct elf_file *file)
+{
+    const char *name;
+    return file->build_id_size ? elf_file_build_id(file) : read_supplement(file, true, &name);
+}
+
 static struct error *check_match(const struct finder *finder, const struct elf_file *candidate)
 {
+    if (finder->takes_any)
+        return NULL;
     bool by_id = !finder->has_checksum || (finder->build_id.size && candidate->build_id_size);
     struct bytes image = candidate->contents.bytes;
-    if (by_id ? bytes_equal(finder->build_id, elf_file_build_id(candidate))
+    if (by_id ? bytes_equal(finder->build_id, identity_of(candidate))
               : libdeflate_crc32(0, image.data, image.size) == finder->checksum)
         return NULL;
     return error_advise(error_create("the debug file %s does not match %s: its %s differs", candidate->contents.path,
@@ -88,8 +108,7 @@ static void try_build_id(struct finder *finder)
         try_path(finder, "%s/.build-id/%s.debug", *folder, buffer_text(&name));
 }
 
-/* The folder that a file really is in, with a final slash. Under another root, links cannot be followed from here. */
-static char *folder_of(const char *path, const char *root)
+char *real_folder_of(const char *path, const char *root)
 {
     char *real = *root ? NULL : realpath(path, NULL);
     if (!real)
@@ -110,7 +129,7 @@ static void try_debug_link(struct finder *finder)
         return;
     finder->has_checksum = true;
 
-    SCOPED_FREE char *home = folder_of(search->path, search->root);
+    SCOPED_FREE char *home = real_folder_of(search->path, search->root);
     try_path(finder, "%s%s%s", search->root, home, name);
     try_path(finder, "%s%s.debug/%s", search->root, home, name);
     vec_for(folder, &finder->folders) {
@@ -130,6 +149,8 @@ struct elf_file *debug_file_find(const struct debug_search *search)
 static struct bytes read_shared_link(const struct elf_file *file, const char **name)
 {
     struct cursor link = cursor_over(elf_file_section_bytes(file, elf_file_section(file, ".gnu_debugaltlink")));
+    if (!link.size)
+        return read_supplement(file, false, name);
     *name = cursor_string(&link);
     return cursor_bytes(&link, cursor_left(&link));
 }
@@ -147,12 +168,24 @@ struct elf_file *debug_file_find_shared(const struct debug_search *search)
     if (name[0] == '/') {
         try_path(&finder, "%s%s", search->root, name);
     } else {
-        SCOPED_FREE char *home = folder_of(search->file->contents.path, "");
+        SCOPED_FREE char *home = real_folder_of(search->file->contents.path, "");
         try_path(&finder, "%s%s", home, name);
     }
     try_build_id(&finder);
     bool is_system_file = strncmp(name, SYSTEM_DEBUG_FOLDER, strlen(SYSTEM_DEBUG_FOLDER)) == 0;
     vec_for(folder, &finder.folders)
         try_path(&finder, "%s/%s", *folder, is_system_file ? name + strlen(SYSTEM_DEBUG_FOLDER) : path_base_name(name));
+    return finder_finish(&finder);
+}
+
+struct elf_file *debug_file_find_package(const struct debug_search *search)
+{
+    struct finder finder = finder_start(search, (struct bytes){0});
+    finder.takes_any = true;
+    try_path(&finder, "%s%s.dwp", search->root, search->path);
+    vec_for(folder, &finder.folders) {
+        try_path(&finder, "%s/%s.dwp", *folder, search->path);
+        try_path(&finder, "%s/%s.dwp", *folder, path_base_name(search->path));
+    }
     return finder_finish(&finder);
 }

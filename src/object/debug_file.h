@@ -15,7 +15,12 @@ struct debug_search {
 
 /* By build ID, then by .gnu_debuglink. NULL if there is none. */
 struct elf_file *debug_file_find(const struct debug_search *search);
-/* The file that dwz has moved shared entries to, by .gnu_debugaltlink. NULL if there is none. */
+/* The file that dwz has moved shared entries to, by .gnu_debugaltlink or .debug_sup. NULL if there is none. */
 struct elf_file *debug_file_find_shared(const struct debug_search *search);
-/* The build ID that .gnu_debugaltlink asks for. Empty if the file needs no other. */
+/* The ID that such a link asks for. Empty if the file needs no other. */
 struct bytes debug_file_shared_id(const struct elf_file *file);
+/* The package of split DWARF, by its name alone: each unit in it has an ID to check. NULL if there is none. */
+struct elf_file *debug_file_find_package(const struct debug_search *search);
+
+/* The folder that a file really is in, with a final slash. Under another root, links cannot be followed from here. */
+char *real_folder_of(const char *path, const char *root);

@@ -1,26 +1,76 @@
 #include "object/debug_info.h"
 
+#include "object/code_scopes.h"
 #include "object/cxx_name.h"
 #include "object/demangle.h"
 #include "object/dwarf_index.h"
 #include "object/line_table.h"
 #include "util/arena.h"
 
+/* What lookups have gathered is forgotten beyond these sizes, so that only what is still in use comes back. A unit
+ * takes a thousand times as long to read again as a function. */
+#define UNITS_BUDGET (28 * MIB)
+#define FUNCTIONS_BUDGET (4 * MIB)
+
+/* What is known of units, beside the index. */
+struct unit_cache {
+    struct die_tree tree;
+    VEC(struct line_table) tables;
+    struct id_map table_by_unit;
+    size_t memory; /* of the tables */
+};
+
+struct function_cache {
+    struct scope_cache scopes;
+    VEC(struct source_frame) described; /* names and declarations only */
+    struct id_map by_origin;
+    struct arena names;
+    size_t memory; /* beside that of the scopes */
+};
+
 struct debug_info {
     const struct symbol_table *symbols;
     uint64_t bias;
     struct dwarf_file own;
     struct dwarf_file shared;
+    struct split_finder splits;
     struct dwarf_index index;
-    struct die_tree tree;
-
-    VEC(struct line_table) tables;
-    struct id_map table_by_unit;
-    VEC(struct source_frame) functions; /* names and declarations only */
-    struct id_map function_by_origin;
-    struct arena names;
-    size_t name_bytes;
+    struct unit_cache units;
+    struct function_cache functions;
 };
+
+static void forget_functions(struct debug_info *info)
+{
+    struct function_cache *cache = &info->functions;
+    scope_cache_deinit(&cache->scopes);
+    vec_deinit(&cache->described);
+    id_map_deinit(&cache->by_origin);
+    arena_deinit(&cache->names);
+    *cache = (struct function_cache){0};
+}
+
+static void forget_units(struct debug_info *info)
+{
+    forget_functions(info);
+    struct unit_cache *cache = &info->units;
+    die_tree_deinit(&cache->tree);
+    vec_for(table, &cache->tables)
+        line_table_deinit(table);
+    vec_deinit(&cache->tables);
+    id_map_deinit(&cache->table_by_unit);
+    *cache = (struct unit_cache){0};
+    dwarf_index_forget(&info->index);
+}
+
+static size_t functions_memory(const struct debug_info *info)
+{
+    return info->functions.memory + info->functions.scopes.memory;
+}
+
+static size_t units_memory(const struct debug_info *info)
+{
+    return info->index.memory + info->units.memory + info->units.tree.children.count * sizeof(void *);
+}
 
 static uint64_t lowest_code_of(const struct elf_file *file)
 {
@@ -37,12 +87,15 @@ struct error *debug_info_create(const struct code_names *names, const struct elf
     SCOPED(debug_info_release) struct debug_info *created = xcalloc(1, sizeof *created);
     created->symbols = &names->symbols;
     created->bias = elf_file_bias(names->object->file, file);
-    TRY(dwarf_file_init(&created->own, file));
+    TRY(dwarf_file_load(&created->own, file, ""));
+    TRY(dwarf_file_begin(&created->own, file));
     if (shared) {
-        TRY(dwarf_file_init(&created->shared, shared));
+        TRY(dwarf_file_load(&created->shared, shared, ""));
+        TRY(dwarf_file_begin(&created->shared, shared));
         dwarf_setalt(created->own.dwarf, created->shared.dwarf);
     }
-    dwarf_index_init(&created->index, created->own.dwarf, lowest_code_of(file), warnings);
+    created->splits = (struct split_finder){names->object, &created->own, warnings};
+    dwarf_index_init(&created->index, created->own.dwarf, lowest_code_of(file), &created->splits);
     *info = TAKE(created);
     return NULL;
 }
@@ -51,46 +104,46 @@ void debug_info_destroy(struct debug_info *info)
 {
     if (!info)
         return;
-    vec_for(table, &info->tables)
-        line_table_deinit(table);
-    vec_deinit(&info->tables);
-    id_map_deinit(&info->table_by_unit);
-    vec_deinit(&info->functions);
-    id_map_deinit(&info->function_by_origin);
-    arena_deinit(&info->names);
-    die_tree_deinit(&info->tree);
+    forget_units(info);
     dwarf_index_deinit(&info->index);
+    split_finder_deinit(&info->splits);
     dwarf_file_deinit(&info->own);
     dwarf_file_deinit(&info->shared);
     free(info);
 }
 
-/* Valid until the next call. A split unit has the table of its skeleton. */
-static struct line_table *table_of(struct debug_info *info, Dwarf_CU *unit)
+static void read_table(struct debug_info *info, Dwarf_CU *unit, struct line_table *table)
 {
-    uint32_t id = id_map_intern(&info->table_by_unit, (uintptr_t)unit, (uint32_t)info->tables.count);
-    if (id < info->tables.count)
-        return &info->tables.items[id];
-    vec_push(&info->tables, (struct line_table){0});
-
-    uint8_t type;
+    Dwarf *dwarf = dwarf_cu_getdwarf(unit);
+    const struct dwarf_file *file = dwarf == info->own.dwarf ? &info->own : &info->shared;
     Dwarf_Die root;
-    Dwarf_Die skeleton;
     Dwarf_Attribute attribute;
-    if (dwarf_cu_info(unit, NULL, &type, &root, &skeleton, NULL, NULL, NULL) == 0) {
-        Dwarf_Die *owner = type == DW_UT_split_compile && skeleton.addr ? &skeleton : &root;
-        const struct dwarf_file *file = dwarf_cu_getdwarf(owner->cu) == info->own.dwarf ? &info->own : &info->shared;
-        const char *folder = dwarf_formstring(dwarf_attr(owner, DW_AT_comp_dir, &attribute));
-        if (dwarf_attr(owner, DW_AT_stmt_list, &attribute))
-            line_table_init(vec_last(&info->tables), file, attribute_number(&attribute), folder);
+    if (dwarf != file->dwarf || dwarf_cu_info(unit, NULL, NULL, &root, NULL, NULL, NULL, NULL) != 0)
+        return;
+    const char *folder = dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
+    if (dwarf_attr(&root, DW_AT_stmt_list, &attribute))
+        line_table_init(table, file, attribute_number(&attribute), folder);
+}
+
+/* Valid until the next call. The files of `split`, which may be NULL, are those of `unit`, its skeleton. */
+static struct line_table *table_of(struct debug_info *info, Dwarf_CU *unit, const struct split_unit *split)
+{
+    struct unit_cache *cache = &info->units;
+    uint32_t id = id_map_intern(&cache->table_by_unit, (uintptr_t)unit, (uint32_t)cache->tables.count);
+    if (split)
+        id_map_set(&cache->table_by_unit, (uintptr_t)split->root.cu, id);
+    if (id == cache->tables.count) {
+        vec_push(&cache->tables, (struct line_table){0});
+        read_table(info, unit, vec_last(&cache->tables));
+        cache->memory += line_table_memory(vec_last(&cache->tables));
     }
-    return vec_last(&info->tables);
+    return &cache->tables.items[id];
 }
 
 /* A file's number counts in the unit that holds the attribute, which after dwz or LTO may be another. */
 static const char *file_of(struct debug_info *info, Dwarf_Attribute *attribute)
 {
-    return attribute ? line_table_path(table_of(info, attribute->cu), attribute_number(attribute)) : NULL;
+    return attribute ? line_table_path(table_of(info, attribute->cu, NULL), attribute_number(attribute)) : NULL;
 }
 
 static bool is_cxx(const struct dwarf_unit *unit, Dwarf_Die *die)
@@ -116,7 +169,7 @@ static const char *telling_symbol(struct debug_info *info, const struct dwarf_un
     if (!copy || !match.symbol || match.start != copy->start + info->bias)
         return NULL;
     if (!is_cxx(unit, origin))
-        return !match.symbol->is_local && !dwarf_hasattr_integrate(origin, DW_AT_external) ? match.symbol->name : NULL;
+        return !match.symbol->is_local && !die_inherits(origin, DW_AT_external) ? match.symbol->name : NULL;
 
     /* Code that was folded with another function's may bear that one's symbol. */
     SCOPED(buffer_deinit) struct buffer name = {0};
@@ -127,7 +180,7 @@ static const char *telling_symbol(struct debug_info *info, const struct dwarf_un
 
 static const char *name_of(struct debug_info *info, const struct dwarf_unit *unit, Dwarf_Die *origin)
 {
-    const char *plain_name = dwarf_diename(origin);
+    const char *plain_name = die_name(origin);
     const char *linkage_name = die_linkage_name(origin);
     if (!linkage_name && plain_name)
         linkage_name = is_mangled(text_bytes(plain_name)) ? plain_name : telling_symbol(info, unit, origin, plain_name);
@@ -136,45 +189,47 @@ static const char *name_of(struct debug_info *info, const struct dwarf_unit *uni
     if (linkage_name)
         symbol_table_display_name(info->symbols, linkage_name, &name);
     else if (plain_name && is_cxx(unit, origin))
-        cxx_name_append(&info->tree, *origin, &name);
+        cxx_name_append(&info->units.tree, *origin, &name);
     else if (plain_name && unit->language == DW_LANG_Go)
         buffer_append_text(&name, plain_name);
     else if (plain_name)
         symbol_table_display_name(info->symbols, plain_name, &name);
-    info->name_bytes += name.size;
-    return name.size ? arena_copy(&info->names, buffer_bytes(&name)) : NULL;
+    info->functions.memory += name.size + sizeof(struct source_frame) + sizeof(struct id_map_slot);
+    return name.size ? arena_copy(&info->functions.names, buffer_bytes(&name)) : NULL;
 }
 
 static struct source_frame describe_function(struct debug_info *info, const struct dwarf_unit *unit, Dwarf_Die die)
 {
     Dwarf_Die origin = die_origin(die);
-    uint32_t id = id_map_intern(&info->function_by_origin, die_key(&origin), (uint32_t)info->functions.count);
-    if (id < info->functions.count)
-        return info->functions.items[id];
+    uint32_t id =
+        id_map_intern(&info->functions.by_origin, die_key(&origin), (uint32_t)info->functions.described.count);
+    if (id < info->functions.described.count)
+        return info->functions.described.items[id];
 
     struct source_frame frame = {.function = name_of(info, unit, &origin)};
     /* gcc gives a lambda's place only to its class. */
     Dwarf_Die closure;
-    if (!dwarf_hasattr_integrate(&origin, DW_AT_decl_file) && frame.function &&
-        strstr(frame.function, "}::operator()") && die_tree_parent(&info->tree, origin, &closure))
+    if (!die_inherits(&origin, DW_AT_decl_file) && frame.function && strstr(frame.function, "}::operator()") &&
+        die_tree_parent(&info->units.tree, origin, &closure))
         origin = closure;
     Dwarf_Attribute attribute;
-    frame.declared_file = file_of(info, dwarf_attr_integrate(&origin, DW_AT_decl_file, &attribute));
-    frame.declared_line = (uint32_t)attribute_number(dwarf_attr_integrate(&origin, DW_AT_decl_line, &attribute));
-    vec_push(&info->functions, frame);
+    frame.declared_file = file_of(info, die_inherit(&origin, DW_AT_decl_file, &attribute));
+    frame.declared_line = (uint32_t)attribute_number(die_inherit(&origin, DW_AT_decl_line, &attribute));
+    vec_push(&info->functions.described, frame);
     return frame;
 }
 
 /* Works outward from the innermost scope, which stands at `place`. */
-static void list_scopes(struct debug_info *info, const struct dwarf_unit *unit, struct dwarf_function *function,
-                        uint32_t innermost, struct source_frame place, struct frame_list *list)
+static void list_scopes(struct debug_info *info, const struct dwarf_unit *unit, uint32_t innermost,
+                        struct source_frame place, struct frame_list *list)
 {
+    struct code_scope *scopes = info->functions.scopes.scopes.items;
     size_t count = 0;
-    for (uint32_t id = innermost; id != ID_NONE; id = function->scopes.items[id].parent)
+    for (uint32_t id = innermost; id != ID_NONE; id = scopes[id].parent)
         count++;
     vec_resize(&list->frames, count);
-    for (uint32_t id = innermost; id != ID_NONE; id = function->scopes.items[id].parent) {
-        Dwarf_Die *die = &function->scopes.items[id].die;
+    for (uint32_t id = innermost; id != ID_NONE; id = scopes[id].parent) {
+        Dwarf_Die *die = &scopes[id].die;
         struct source_frame *frame = &list->frames.items[--count];
         *frame = describe_function(info, unit, *die);
         frame->file = place.file;
@@ -185,28 +240,37 @@ static void list_scopes(struct debug_info *info, const struct dwarf_unit *unit, 
     }
 }
 
+static struct source_frame place_of(struct debug_info *info, const struct dwarf_unit *unit, uint64_t address)
+{
+    struct line_table *table = table_of(info, unit->die.cu, unit->split);
+    size_t memory_before = line_table_memory(table);
+    struct line_row row;
+    bool has_row = line_table_find(table, address, info->index.lowest_code, &row);
+    info->units.memory += line_table_memory(table) - memory_before;
+    return has_row ? (struct source_frame){.file = line_table_path(table, row.file), .line = row.line}
+                   : (struct source_frame){0};
+}
+
 void debug_info_lookup(struct debug_info *info, struct link_address address, struct frame_list *list)
 {
+    if (units_memory(info) > UNITS_BUDGET)
+        forget_units(info);
+    else if (functions_memory(info) > FUNCTIONS_BUDGET)
+        forget_functions(info);
     uint64_t at = address.value - info->bias;
-    struct dwarf_unit *unit = dwarf_index_unit(&info->index, at);
+    const struct dwarf_unit *unit = dwarf_index_unit(&info->index, at);
     if (!unit)
         return;
-    struct line_table *table = table_of(info, unit->die.cu);
-    const struct line_row *row = line_table_find(table, at, info->index.lowest_code);
-    struct source_frame place = {.file = row ? line_table_path(table, row->file) : NULL, .line = row ? row->line : 0};
-    struct dwarf_function *function = dwarf_index_function(&info->index, unit, at);
-    if (function)
-        list_scopes(info, unit, function, dwarf_function_scope(function, at), place, list);
+    struct source_frame place = place_of(info, unit, at);
+    uint32_t scope = scope_cache_find(&info->functions.scopes, unit, at);
+    if (scope != ID_NONE)
+        list_scopes(info, unit, scope, place, list);
     else
         vec_push(&list->frames, place);
 }
 
 size_t debug_info_memory(const struct debug_info *info)
 {
-    size_t total = dwarf_file_memory(&info->own) + dwarf_file_memory(&info->shared) + info->index.memory +
-                   info->name_bytes + info->functions.capacity * sizeof(struct source_frame) +
-                   info->tree.children.capacity * sizeof(void *);
-    vec_for(table, &info->tables)
-        total += line_table_memory(table);
-    return total;
+    return dwarf_file_memory(&info->own) + dwarf_file_memory(&info->shared) + dwarf_file_memory(&info->splits.package) +
+           units_memory(info) + functions_memory(info);
 }

@@ -3,13 +3,9 @@
 #pragma once
 
 #include "object/code_names.h"
-#include "object/symbolizer.h"
+#include "object/frame_list.h"
 
 struct debug_info;
-
-struct frame_list {
-    VEC(struct source_frame) frames;
-};
 
 /* Borrows all that it is given. `shared` is the file that dwz made, or NULL. */
 MUST_USE struct error *debug_info_create(const struct code_names *names, const struct elf_file *file,
@@ -18,6 +14,7 @@ MUST_USE struct error *debug_info_create(const struct code_names *names, const s
 void debug_info_destroy(struct debug_info *info);
 DEFINE_RELEASE(debug_info)
 
-/* Fills an empty list, outermost first, if a unit covers the address. A function's name is NULL if DWARF has none. */
+/* Fills an empty list, outermost first, if a unit covers the address. A function's name is NULL if DWARF has none.
+ * The strings last until the next call. */
 void debug_info_lookup(struct debug_info *info, struct link_address address, struct frame_list *list);
 size_t debug_info_memory(const struct debug_info *info);

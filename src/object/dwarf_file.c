@@ -7,6 +7,7 @@ static const char section_names[DWARF_SECTION_COUNT][24] = {
     [DWARF_STR] = ".debug_str",
     [DWARF_STR_OFFSETS] = ".debug_str_offsets",
     [DWARF_ADDR] = ".debug_addr",
+    [DWARF_ARANGES] = ".debug_aranges",
     [DWARF_RANGES] = ".debug_ranges",
     [DWARF_RNGLISTS] = ".debug_rnglists",
     [DWARF_LINE] = ".debug_line",
@@ -49,12 +50,20 @@ static struct stand_in *stand_in_create(const struct elf_file *source)
     return image;
 }
 
-struct error *dwarf_file_init(struct dwarf_file *file, const struct elf_file *source)
+struct error *dwarf_file_load(struct dwarf_file *file, const struct elf_file *source, const char *suffix)
 {
-    *file = (struct dwarf_file){.image = stand_in_create(source)};
+    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
+        SCOPED_FREE char *name = xformat("%s%s", section_names[i], suffix);
+        TRY(section_data_init(&file->sections[i], source, name));
+    }
+    return NULL;
+}
+
+struct error *dwarf_file_begin(struct dwarf_file *file, const struct elf_file *source)
+{
+    file->image = stand_in_create(source);
     file->elf = elf_memory(file->image, sizeof(struct stand_in));
     for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
-        TRY(section_data_init(&file->sections[i], source, section_names[i]));
         struct bytes bytes = file->sections[i].bytes;
         /* libdw trusts that the last string ends. */
         if ((i == DWARF_STR || i == DWARF_LINE_STR) && bytes.size && bytes.data[bytes.size - 1])
@@ -83,6 +92,6 @@ size_t dwarf_file_memory(const struct dwarf_file *file)
 {
     size_t total = 0;
     for (size_t i = 0; i < DWARF_SECTION_COUNT; i++)
-        total += file->sections[i].is_owned ? file->sections[i].bytes.size : 0;
+        total += file->sections[i].storage == SECTION_IN_MEMORY ? file->sections[i].bytes.size : 0;
     return total;
 }

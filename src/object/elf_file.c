@@ -171,12 +171,13 @@ const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *
     return string_table_at(file->section_names, section->sh_name);
 }
 
+/* The last of that name, since in a .dwo file each type unit may have a section before that of the main unit. */
 static const GElf_Shdr *section_named(const struct elf_file *file, const char *name)
 {
-    vec_for(section, &file->sections) {
-        const char *found = elf_file_section_name(file, section);
+    for (size_t i = file->sections.count; i-- > 0;) {
+        const char *found = elf_file_section_name(file, &file->sections.items[i]);
         if (strcmp(found, name) == 0 || (strncmp(found, ".zdebug", 7) == 0 && strcmp(found + 2, name + 1) == 0))
-            return section;
+            return &file->sections.items[i];
     }
     return NULL;
 }

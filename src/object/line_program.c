@@ -1,76 +1,41 @@
-/* Runs the program that yields a line table's rows, and searches them. */
+/* Runs the program that yields a line table's rows: once to mark places in it, and then from a mark for each search. */
 #include "object/line_table.h"
 
+enum { ROWS_BETWEEN_MARKS = 32 };
+
 struct machine {
-    struct line_table *table;
+    const struct line_program *program;
     struct cursor cursor;
-    uint64_t lowest_code;
-    uint64_t sequence_start;
     uint64_t address;
-    uint32_t file;
-    uint32_t line;
+    struct line_row row;
 };
 
-static uint32_t first_row_of(const struct line_table *table, size_t sequence)
-{
-    return sequence ? table->sequence_ends.items[sequence - 1] : 0;
-}
+enum step { STEP_NONE, STEP_ROW, STEP_SEQUENCE_END };
 
-/* Of several rows at one address, the last describes the instruction. */
-static void add_row(struct machine *machine)
-{
-    struct line_table *table = machine->table;
-    bool is_first = table->rows.count == first_row_of(table, table->sequence_ends.count);
-    if (is_first)
-        machine->sequence_start = machine->address;
-    struct line_row row = {(uint32_t)(machine->address - machine->sequence_start), machine->file, machine->line};
-    struct line_row *last = is_first ? NULL : vec_last(&table->rows);
-    if (last && last->offset == row.offset)
-        *last = row;
-    else if (!last || last->line != row.line || last->file != row.file)
-        vec_push(&table->rows, row);
-}
-
-static void end_sequence(struct machine *machine)
-{
-    struct line_table *table = machine->table;
-    uint32_t first = first_row_of(table, table->sequence_ends.count);
-    uint64_t start = machine->sequence_start;
-    if (table->rows.count > first && start >= machine->lowest_code && machine->address > start) {
-        range_index_add(&table->sequences, start, machine->address - start, (uint32_t)table->sequence_ends.count);
-        vec_push(&table->sequence_ends, (uint32_t)table->rows.count);
-    } else {
-        table->rows.count = first;
-    }
-    machine->address = 0;
-    machine->file = machine->line = 1;
-}
-
-static void run_extended(struct machine *machine)
+static enum step run_extended(struct machine *machine)
 {
     struct cursor operands = cursor_over(cursor_bytes(&machine->cursor, cursor_varint(&machine->cursor)));
     uint8_t opcode = cursor_u8(&operands);
-    if (opcode == DW_LNE_end_sequence)
-        end_sequence(machine);
-    else if (opcode == DW_LNE_set_address)
+    if (opcode == DW_LNE_set_address)
         machine->address = cursor_unsigned(&operands, cursor_left(&operands));
+    return opcode == DW_LNE_end_sequence ? STEP_SEQUENCE_END : STEP_NONE;
 }
 
-static void run_standard(struct machine *machine, const struct line_program *program, uint8_t opcode)
+static enum step run_standard(struct machine *machine, uint8_t opcode)
 {
+    const struct line_program *program = machine->program;
     struct cursor *cursor = &machine->cursor;
     switch (opcode) {
     case DW_LNS_copy:
-        add_row(machine);
-        break;
+        return STEP_ROW;
     case DW_LNS_advance_pc:
         machine->address += cursor_varint(cursor) * program->instruction_size;
         break;
     case DW_LNS_advance_line:
-        machine->line += (uint32_t)cursor_signed_varint(cursor);
+        machine->row.line += (uint32_t)cursor_signed_varint(cursor);
         break;
     case DW_LNS_set_file:
-        machine->file = (uint32_t)cursor_varint(cursor);
+        machine->row.file = (uint32_t)cursor_varint(cursor);
         break;
     case DW_LNS_const_add_pc:
         machine->address +=
@@ -83,43 +48,73 @@ static void run_standard(struct machine *machine, const struct line_program *pro
         for (unsigned i = 0; i < program->operand_counts.data[opcode - 1]; i++)
             cursor_varint(cursor);
     }
+    return STEP_NONE;
 }
 
-static void run_program(struct line_table *table, uint64_t lowest_code)
+static enum step run_special(struct machine *machine, uint8_t opcode)
 {
-    const struct line_program *program = &table->program;
-    struct machine machine = {table, cursor_over(program->code), lowest_code, .file = 1, .line = 1};
-    while (cursor_left(&machine.cursor)) {
-        uint8_t opcode = cursor_u8(&machine.cursor);
-        if (opcode >= program->opcode_base) {
-            int step = opcode - program->opcode_base;
-            machine.address += (uint64_t)(step / program->line_range) * program->instruction_size;
-            machine.line += (uint32_t)(program->line_base + step % program->line_range);
-            add_row(&machine);
-        } else if (opcode) {
-            run_standard(&machine, program, opcode);
-        } else {
-            run_extended(&machine);
+    const struct line_program *program = machine->program;
+    int step = opcode - program->opcode_base;
+    machine->address += (uint64_t)(step / program->line_range) * program->instruction_size;
+    machine->row.line += (uint32_t)(program->line_base + step % program->line_range);
+    return STEP_ROW;
+}
+
+/* Returns false at the end of a sequence. */
+static bool next_row(struct machine *machine)
+{
+    enum step step = STEP_NONE;
+    while (step == STEP_NONE && cursor_left(&machine->cursor)) {
+        uint8_t opcode = cursor_u8(&machine->cursor);
+        if (opcode >= machine->program->opcode_base)
+            step = run_special(machine, opcode);
+        else
+            step = opcode ? run_standard(machine, opcode) : run_extended(machine);
+    }
+    return step == STEP_ROW;
+}
+
+static void mark_sequence(struct line_table *table, struct machine *machine, uint64_t lowest_code)
+{
+    machine->address = 0;
+    machine->row = (struct line_row){1, 1};
+    bool has_row = next_row(machine);
+    /* Linkers put a discarded function at 0, or at -1, from where it wraps around. */
+    uint64_t lowest = machine->address >= lowest_code ? machine->address : UINT64_MAX;
+    while (has_row) {
+        uint64_t start = machine->address;
+        struct line_mark mark = {(uint32_t)machine->cursor.position, machine->row};
+        for (int i = 0; i < ROWS_BETWEEN_MARKS && has_row; i++)
+            has_row = next_row(machine);
+        if (start >= lowest && machine->address > start) {
+            range_index_add(&table->by_address, start, machine->address - start, (uint32_t)table->marks.count);
+            vec_push(&table->marks, mark);
         }
     }
-    range_index_sort(&table->sequences);
-    table->program = (struct line_program){0};
 }
 
-const struct line_row *line_table_find(struct line_table *table, uint64_t address, uint64_t lowest_code)
+static void mark_program(struct line_table *table, uint64_t lowest_code)
 {
-    if (table->program.code.size)
-        run_program(table, lowest_code);
-    const struct range *sequence = range_index_find(&table->sequences, address);
-    if (!sequence)
-        return NULL;
-    size_t low = first_row_of(table, sequence->id);
-    for (size_t high = table->sequence_ends.items[sequence->id]; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->rows.items[middle].offset <= address - sequence->start)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &table->rows.items[low];
+    struct machine machine = {&table->program, cursor_over(table->program.code)};
+    while (cursor_left(&machine.cursor))
+        mark_sequence(table, &machine, lowest_code);
+    range_index_sort(&table->by_address);
+    table->is_marked = true;
+}
+
+bool line_table_find(struct line_table *table, uint64_t address, uint64_t lowest_code, struct line_row *row)
+{
+    if (!table->is_marked)
+        mark_program(table, lowest_code);
+    const struct range *range = range_index_find(&table->by_address, address);
+    if (!range)
+        return false;
+    const struct line_mark *mark = &table->marks.items[range->id];
+    struct machine machine = {&table->program, cursor_over(table->program.code), range->start, mark->row};
+    cursor_seek(&machine.cursor, mark->position);
+    /* Of several rows at one address, the last describes the instruction. */
+    do
+        *row = machine.row;
+    while (next_row(&machine) && machine.address <= address);
+    return true;
 }

@@ -130,9 +130,8 @@ void line_table_deinit(struct line_table *table)
         free(file->path);
     vec_deinit(&table->folders);
     vec_deinit(&table->files);
-    vec_deinit(&table->rows);
-    vec_deinit(&table->sequence_ends);
-    range_index_deinit(&table->sequences);
+    vec_deinit(&table->marks);
+    range_index_deinit(&table->by_address);
 }
 
 static void append_to_path(struct buffer *path, const char *part)
@@ -168,6 +167,6 @@ const char *line_table_path(struct line_table *table, uint64_t file)
 
 size_t line_table_memory(const struct line_table *table)
 {
-    return table->files.capacity * sizeof(struct line_file) + table->rows.capacity * sizeof(struct line_row) +
-           range_index_memory(&table->sequences);
+    return table->files.capacity * sizeof(struct line_file) + table->marks.capacity * sizeof(struct line_mark) +
+           range_index_memory(&table->by_address);
 }

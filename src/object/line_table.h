@@ -1,7 +1,7 @@
 /* One unit's source files and line numbers, from DWARF 2 to 5. What is damaged is left out.
  *
  * libdw's reader sorts the rows of all sequences together, so that those of discarded functions, which start at 0,
- * mingle with real ones. It also decodes every row, at several times the size, to give the name of one file. */
+ * mingle with real ones. It also keeps every row, where a mark for every few dozen will do. */
 #pragma once
 
 #include "object/dwarf_file.h"
@@ -14,9 +14,14 @@ struct line_file {
 };
 
 struct line_row {
-    uint32_t offset; /* from the start of its sequence */
     uint32_t file;
     uint32_t line;
+};
+
+/* A row, and the place in the program from which those after it follow. */
+struct line_mark {
+    uint32_t position;
+    struct line_row row;
 };
 
 /* What the header says of the program that yields the rows. */
@@ -33,10 +38,10 @@ struct line_table {
     const char *build_folder;
     VEC(const char *) folders;
     VEC(struct line_file) files;
-    struct line_program program; /* emptied once it has run */
-    VEC(struct line_row) rows;
-    VEC(uint32_t) sequence_ends; /* in `rows` */
-    struct range_index sequences;
+    struct line_program program;
+    bool is_marked;
+    VEC(struct line_mark) marks;
+    struct range_index by_address;
 };
 
 /* Reads the header at `offset` in .debug_line. Borrows `file` and `build_folder`, which may be NULL. */
@@ -45,6 +50,6 @@ void line_table_init(struct line_table *table, const struct dwarf_file *file, ui
 void line_table_deinit(struct line_table *table);
 /* Absolute if the table or the build folder makes it so. NULL if there is no such file. */
 const char *line_table_path(struct line_table *table, uint64_t file);
-/* NULL if no row covers the address. Sequences that start below `lowest_code` are those of discarded functions. */
-const struct line_row *line_table_find(struct line_table *table, uint64_t address, uint64_t lowest_code);
+/* False if no row covers the address. Sequences that start below `lowest_code` are those of discarded functions. */
+bool line_table_find(struct line_table *table, uint64_t address, uint64_t lowest_code, struct line_row *row);
 size_t line_table_memory(const struct line_table *table);

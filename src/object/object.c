@@ -17,6 +17,18 @@ static struct error *check_segments(const struct elf_file *file)
     return NULL;
 }
 
+static void pin_debug_files(struct object *object)
+{
+    /* A symbolizer looks again for what is not found here, and is the one to speak of it. */
+    SCOPED(warnings_deinit) struct warnings unheard = {0};
+    struct debug_search search = {object->file, object->path, object->root, ".debug_info", &unheard};
+    if (!elf_file_section(object->file, ".debug_info"))
+        search.file = object->root_debug_file = debug_file_find(&search);
+    search.wanted_section = ".debug_str";
+    if (search.file && debug_file_shared_id(search.file).size)
+        object->root_shared_file = debug_file_find_shared(&search);
+}
+
 /* Takes over `file`. */
 static struct error *object_create(struct elf_file *file, const char *path, const char *root, struct object **object)
 {
@@ -27,6 +39,8 @@ static struct error *object_create(struct elf_file *file, const char *path, cons
     }
     *object = xmalloc(sizeof **object);
     **object = (struct object){.file = file, .path = xstrdup(path), .root = xstrdup(root ? root : "")};
+    if (root)
+        pin_debug_files(*object);
     return NULL;
 }
 
@@ -70,6 +84,8 @@ void object_destroy(struct object *object)
     frame_table_deinit(&object->eh_frame);
     frame_table_deinit(&object->debug_frame);
     elf_file_destroy(object->debug_frame_file);
+    elf_file_destroy(object->root_debug_file);
+    elf_file_destroy(object->root_shared_file);
     elf_file_destroy(object->file);
     free(object->path);
     free(object->root);

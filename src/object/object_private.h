@@ -9,6 +9,9 @@ struct object {
     struct elf_file *file;
     char *path;
     char *root; /* "" for our own */
+    /* Another root is out of reach once its process ends, so what it holds is opened with the object. Else NULL. */
+    struct elf_file *root_debug_file;
+    struct elf_file *root_shared_file;
 
     /* These belong to the thread that unwinds. */
     struct unwind_module module;

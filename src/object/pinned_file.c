@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "object/mapped_pages.h"
 #include "os/file.h"
 #include "os/time.h"
 
@@ -13,8 +14,7 @@
 /* Holds the ELF header at one end of a file, and the last section headers at the other. */
 #define EDGE_SIZE ((size_t)256)
 
-/* A page that its file no longer reaches becomes one of zeros. This keeps no list of ranges, so it also covers the
- * files that libdw maps by itself. */
+/* A page that its file no longer reaches becomes one of zeros. */
 static void on_bus_error(int number, siginfo_t *info, void *context)
 {
     (void)context;
@@ -78,10 +78,10 @@ struct error *pinned_file_init(struct pinned_file *file, int fd, const char *pat
         return copy_file(file, fd, size, path);
 
     pinned_file_guard_thread();
-    const uint8_t *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED)
+    struct bytes mapping = mapped_pages_map(fd, size);
+    if (!mapping.size)
         return error_from_errno(errno, "cannot map it");
-    *file = (struct pinned_file){.bytes = {data, size}, .path = xstrdup(path), .is_mapped = true, .status = status};
+    *file = (struct pinned_file){.bytes = mapping, .path = xstrdup(path), .is_mapped = true, .status = status};
     file->fingerprint = fingerprint_of(file);
     return NULL;
 }
@@ -94,7 +94,7 @@ void pinned_file_init_owning(struct pinned_file *file, struct bytes bytes, const
 void pinned_file_deinit(struct pinned_file *file)
 {
     if (file->is_mapped)
-        munmap((void *)file->bytes.data, file->bytes.size);
+        mapped_pages_unmap(file->bytes);
     else
         free((void *)file->bytes.data);
     free(file->path);

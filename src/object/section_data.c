@@ -1,23 +1,26 @@
 #include "object/section_data.h"
 
-#include <libdeflate.h>
+#include <fcntl.h>
 #include <lzma.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
-#include <zstd.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
 
-#include "util/buffer.h"
+#include "object/inflate.h"
+#include "object/mapped_pages.h"
+#include "os/file.h"
 
-enum { COMPRESSED_BY_ZLIB = 1, COMPRESSED_BY_ZSTD = 2 };
 /* Deflate cannot do better than this, and real sections come nowhere near it. */
 enum { LARGEST_RATIO = 1032 };
 #define LARGEST_MINI_DEBUG_INFO (256 * MIB)
 #define HUGE_PAGE (2 * MIB)
+#define MEMORY_BUDGET (24 * MIB)
+#define LARGEST_IN_MEMORY (12 * MIB)
+#define SMALLEST_IN_FILE (256 * KIB)
 
-struct compressed {
-    uint32_t method;
-    uint64_t size;
-    struct bytes payload;
-};
+/* Shared by all objects, since what it bounds is the memory of the process. */
+static atomic_size_t bytes_in_memory;
 
 static struct compressed parse_header(const struct elf_file *file, const GElf_Shdr *section)
 {
@@ -35,18 +38,6 @@ static struct compressed parse_header(const struct elf_file *file, const GElf_Sh
     return compressed;
 }
 
-static bool inflate_into(uint8_t *output, const struct compressed *input)
-{
-    if (input->method == COMPRESSED_BY_ZSTD)
-        return ZSTD_decompress(output, input->size, input->payload.data, input->payload.size) == input->size;
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool ok = inflater && input->method == COMPRESSED_BY_ZLIB &&
-              libdeflate_zlib_decompress(inflater, input->payload.data, input->payload.size, output, input->size,
-                                         NULL) == LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(inflater);
-    return ok;
-}
-
 /* Faulting the output in page by page would take a good part of the time. */
 static uint8_t *allocate_output(size_t size)
 {
@@ -57,6 +48,50 @@ static uint8_t *allocate_output(size_t size)
     if (output)
         madvise(output, rounded, MADV_HUGEPAGE);
     return output;
+}
+
+static bool keep_in_memory(struct section_data *data, const struct compressed *input)
+{
+    SCOPED_FREE uint8_t *output = allocate_output(input->size);
+    if (!output || !inflate_to_memory(input, output))
+        return false;
+    bytes_in_memory += input->size;
+    *data = (struct section_data){{TAKE(output), input->size}, SECTION_IN_MEMORY};
+    return true;
+}
+
+/* Gives -1 rather than take more than half of the free space, which the target may need. */
+static int open_temporary_file(uint64_t size)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder ? folder : "/var/tmp";
+    struct statvfs disk;
+    struct rlimit limit;
+    if (statvfs(folder, &disk) != 0 || size > disk.f_bavail * disk.f_frsize / 2 ||
+        getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur)
+        return -1;
+    return open(folder, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+}
+
+static bool keep_in_file(struct section_data *data, const struct compressed *input)
+{
+    SCOPED_FD int fd = open_temporary_file(input->size);
+    struct bytes mapping =
+        fd >= 0 && inflate_to_file(input, fd) ? mapped_pages_map(fd, input->size) : (struct bytes){0};
+    if (mapping.size)
+        *data = (struct section_data){mapping, SECTION_IN_TEMPORARY_FILE};
+    return mapping.size;
+}
+
+static bool decompress(struct section_data *data, const struct compressed *input)
+{
+    if (!input->size || input->size / LARGEST_RATIO >= input->payload.size)
+        return false;
+    bool fits = input->size < SMALLEST_IN_FILE ||
+                (input->size <= LARGEST_IN_MEMORY && bytes_in_memory + input->size <= MEMORY_BUDGET);
+    bool ok = (!fits && keep_in_file(data, input)) || keep_in_memory(data, input);
+    mapped_pages_release(input->payload);
+    return ok;
 }
 
 struct error *section_data_init(struct section_data *data, const struct elf_file *file, const char *name)
@@ -71,18 +106,17 @@ struct error *section_data_init(struct section_data *data, const struct elf_file
     }
 
     struct compressed input = parse_header(file, section);
-    bool is_plausible = input.size && input.size / LARGEST_RATIO < input.payload.size;
-    SCOPED_FREE uint8_t *output = is_plausible ? allocate_output(input.size) : NULL;
-    if (!output || !inflate_into(output, &input))
-        return error_create("%s: cannot decompress %s", file->contents.path, name);
-    *data = (struct section_data){{TAKE(output), input.size}, .is_owned = true};
-    return NULL;
+    return decompress(data, &input) ? NULL : error_create("%s: cannot decompress %s", file->contents.path, name);
 }
 
 void section_data_deinit(struct section_data *data)
 {
-    if (data->is_owned)
+    if (data->storage == SECTION_IN_MEMORY) {
+        bytes_in_memory -= data->bytes.size;
         free((void *)data->bytes.data);
+    } else if (data->storage == SECTION_IN_TEMPORARY_FILE) {
+        mapped_pages_unmap(data->bytes);
+    }
     *data = (struct section_data){0};
 }
 

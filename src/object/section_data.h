@@ -1,12 +1,13 @@
 /* A section's contents, whichever way they are compressed: zlib or zstd by SHF_COMPRESSED, a ".zdebug" section, or the
- * xz of MiniDebugInfo. libelf would do the first and third, but with zlib, which takes three times as long. */
+ * xz of MiniDebugInfo. libelf would do the first and third, but with zlib, which takes three times as long, and
+ * always into memory. Here, what would take too much of that goes to a nameless file in TMPDIR or /var/tmp. */
 #pragma once
 
 #include "object/elf_file.h"
 
 struct section_data {
     struct bytes bytes;
-    bool is_owned; /* otherwise a view of the file */
+    enum { SECTION_VIEW, SECTION_IN_MEMORY, SECTION_IN_TEMPORARY_FILE } storage;
 };
 
 /* A section that the file lacks is empty. */

@@ -3,10 +3,12 @@
 #include <xxhash.h>
 
 #include "object/demangle.h"
+#include "object/mapped_pages.h"
 
 /* glibc's prefix for the names by which it calls its own functions. */
 #define INTERNAL_PREFIX "__GI_"
 #define LONGEST_SIZELESS_SYMBOL MIB
+enum { SYMBOLS_BETWEEN_TRIMS = 256 };
 
 void symbol_table_deinit(struct symbol_table *table)
 {
@@ -46,6 +48,8 @@ void symbol_table_add_elf(struct symbol_table *table, struct elf_symbols symbols
     vec_reserve(&table->symbols, table->symbols.count + symbols.count);
     vec_reserve(&table->sized.ranges, table->symbols.count + symbols.count);
     for (size_t i = 0; i < symbols.count; i++) {
+        if (i % SYMBOLS_BETWEEN_TRIMS == 0)
+            mapped_pages_trim();
         struct elf_symbol entry = elf_symbols_get(&symbols, i);
         if (!may_name_code(&entry) || !is_code(object, entry.value + bias))
             continue;
@@ -128,6 +132,8 @@ void symbol_table_finish(struct symbol_table *table)
     size_t count = table->sized.ranges.count;
     size_t kept = 0;
     for (size_t first = 0, next = 0; first < count; first = next) {
+        if (first % SYMBOLS_BETWEEN_TRIMS == 0)
+            mapped_pages_trim();
         struct range merged = ranges[first];
         for (; next < count && ranges[next].start == merged.start; next++)
             merged.size = MAX(merged.size, ranges[next].size);

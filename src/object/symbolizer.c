@@ -7,15 +7,17 @@
 #include "object/debuginfod.h"
 #include "object/go_table.h"
 #include "object/kallsyms.h"
+#include "object/mapped_pages.h"
 #include "os/file.h"
 
 /* All that is loaded for an object. */
 struct sources {
+    struct go_table go;
+    bool has_others; /* a Go program may never need the rest */
     struct elf_file *debug_file;
     struct elf_file *shared_file;
     struct code_names names;
     struct debug_info *debug_info;
-    struct go_table go;
 };
 
 struct symbolizer {
@@ -46,40 +48,45 @@ static struct elf_file *find_debug_file(const struct object *object, struct warn
     return file;
 }
 
-static struct error *load_debug_info(struct sources *sources, const struct object *object, struct warnings *warnings)
+static struct elf_file *find_shared_file(const struct object *object, const struct elf_file *file,
+                                         struct warnings *warnings)
 {
+    struct bytes id = debug_file_shared_id(file);
+    if (!id.size)
+        return NULL;
+    struct elf_file *shared =
+        debug_file_find_shared(&(struct debug_search){file, object->path, object->root, ".debug_str", warnings});
+    if (!shared)
+        warnings_add(warnings, debuginfod_fetch(id, file->contents.path, &shared));
+    if (!shared)
+        warnings_add(warnings,
+                     error_create("inlined calls in %s may be missing: the file that dwz made for it was not found",
+                                  object->path));
+    return shared;
+}
+
+static void load_other_sources(struct sources *sources, const struct object *object, struct warnings *warnings)
+{
+    sources->has_others = true;
+    sources->debug_file = object->root_debug_file ? object->root_debug_file : find_debug_file(object, warnings);
+    code_names_init(&sources->names, object, sources->debug_file, warnings);
     const struct elf_file *file = sources->debug_file ? sources->debug_file : object->file;
     if (!elf_file_section(file, ".debug_info"))
-        return NULL;
-    struct bytes shared_id = debug_file_shared_id(file);
-    if (shared_id.size) {
-        sources->shared_file =
-            debug_file_find_shared(&(struct debug_search){file, object->path, object->root, ".debug_str", warnings});
-        if (!sources->shared_file)
-            warnings_add(warnings, debuginfod_fetch(shared_id, file->contents.path, &sources->shared_file));
-        if (!sources->shared_file)
-            warnings_add(warnings,
-                         error_create("inlined calls in %s may be missing: the file that its .gnu_debugaltlink "
-                                      "names was not found",
-                                      object->path));
-    }
-    return debug_info_create(&sources->names, file, sources->shared_file, warnings, &sources->debug_info);
+        return;
+    sources->shared_file =
+        object->root_shared_file ? object->root_shared_file : find_shared_file(object, file, warnings);
+    warnings_add(warnings,
+                 debug_info_create(&sources->names, file, sources->shared_file, warnings, &sources->debug_info));
 }
 
-static void sources_init(struct sources *sources, const struct object *object, struct warnings *warnings)
-{
-    sources->debug_file = find_debug_file(object, warnings);
-    code_names_init(&sources->names, object, sources->debug_file, warnings);
-    warnings_add(warnings, load_debug_info(sources, object, warnings));
-    go_table_init(&sources->go, object->file);
-}
-
-static void sources_deinit(struct sources *sources)
+static void sources_deinit(struct sources *sources, const struct object *object)
 {
     debug_info_destroy(sources->debug_info);
     code_names_deinit(&sources->names);
-    elf_file_destroy(sources->shared_file);
-    elf_file_destroy(sources->debug_file);
+    if (sources->shared_file != object->root_shared_file)
+        elf_file_destroy(sources->shared_file);
+    if (sources->debug_file != object->root_debug_file)
+        elf_file_destroy(sources->debug_file);
     *sources = (struct sources){0};
 }
 
@@ -99,7 +106,8 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    sources_deinit(&symbolizer->sources);
+    if (symbolizer->object)
+        sources_deinit(&symbolizer->sources, symbolizer->object);
     symbol_table_deinit(&symbolizer->kernel_symbols);
     buffer_deinit(&symbolizer->kernel_text);
     buffer_deinit(&symbolizer->name);
@@ -119,7 +127,7 @@ static bool check_files(struct symbolizer *symbolizer)
         struct error *err =
             error_create("%s was overwritten while in use, so some functions have no names", files[i]->contents.path);
         warnings_add(&symbolizer->warnings, error_advise(err, "Remove a file before you write its new version."));
-        sources_deinit(&symbolizer->sources);
+        sources_deinit(&symbolizer->sources, symbolizer->object);
         symbolizer->is_spoiled = true;
     }
     return !symbolizer->is_spoiled;
@@ -145,21 +153,23 @@ static void look_in_sources(struct symbolizer *symbolizer, struct link_address a
 {
     struct sources *sources = &symbolizer->sources;
     struct frame_list *answer = &symbolizer->answer;
+    bool go_table_suffices = sources->go.function_data.size;
+    if (go_table_suffices)
+        go_table_lookup(&sources->go, address, answer);
+    if (answer->frames.count)
+        return;
+    if (!sources->has_others)
+        load_other_sources(sources, symbolizer->object, &symbolizer->warnings);
     if (sources->debug_info)
         debug_info_lookup(sources->debug_info, address, answer);
     if (!answer->frames.count)
+        go_table_lookup(&sources->go, address, answer);
+    if (!answer->frames.count)
         answer_with(symbolizer, (struct source_frame){0});
     drop_nameless_calls(answer);
-
-    struct source_frame *outermost = &answer->frames.items[0];
-    struct source_frame go_frame;
-    if (outermost->function)
-        return;
-    if (go_table_find(&sources->go, address, &go_frame)) {
-        *outermost = go_frame;
-    } else {
+    if (!answer->frames.items[0].function) {
         code_names_append(&sources->names, address, &symbolizer->name);
-        outermost->function = buffer_text(&symbolizer->name);
+        answer->frames.items[0].function = buffer_text(&symbolizer->name);
     }
 }
 
@@ -169,8 +179,9 @@ static void look_in_object(struct symbolizer *symbolizer, struct link_address ad
         pinned_file_guard_thread();
     if (check_files(symbolizer)) {
         if (!symbolizer->is_loaded)
-            sources_init(&symbolizer->sources, symbolizer->object, &symbolizer->warnings);
+            go_table_init(&symbolizer->sources.go, symbolizer->object->file);
         look_in_sources(symbolizer, address);
+        mapped_pages_trim();
     }
     /* Again, for a file may have changed under the lookup. */
     if (!check_files(symbolizer)) {
