@@ -204,14 +204,22 @@ static struct instruction classify_move(const struct encoding *encoding)
 
 static struct instruction classify_arithmetic_with_constant(const struct encoding *encoding)
 {
-    enum { ADD = 0, SUBTRACT = 5, COMPARE_ONLY = 7 };
+    enum { ADD = 0, AND = 4, SUBTRACT = 5, COMPARE_ONLY = 7 };
     unsigned which = opcode_extension(encoding);
     if (encoding->operand != OPERAND_REGISTER || which == COMPARE_ONLY)
         return plain(OP_OTHER, 0);
+    if (encoding->rex & REX_W && which == AND && encoding->immediate < 0)
+        return (struct instruction){OP_ALIGN, encoding->base, encoding->base, -encoding->immediate};
     if (!(encoding->rex & REX_W) || (which != ADD && which != SUBTRACT))
         return on_register(OP_CLOBBER, encoding->base);
     return (struct instruction){OP_ADD, encoding->base, encoding->base,
                                 which == ADD ? encoding->immediate : -encoding->immediate};
+}
+
+/* Clearing the stack pointer's low byte is how gcc aligns a frame to 256 bytes. Without REX, this would be ah. */
+static struct instruction classify_byte_write(const struct encoding *encoding, enum arch_register reg)
+{
+    return encoding->rex && reg == ARCH_SP ? (struct instruction){OP_ALIGN, reg, reg, 256} : plain(OP_OTHER, 0);
 }
 
 static struct instruction classify_group_ff(const struct encoding *encoding)
@@ -221,7 +229,7 @@ static struct instruction classify_group_ff(const struct encoding *encoding)
     case 2:
         return plain(OP_CALL_INDIRECT, 0);
     case 4:
-        return plain(is_global ? OP_JUMP_GLOBAL : OP_JUMP_INDIRECT, 0);
+        return is_global ? plain(OP_JUMP_GLOBAL, encoding->displacement) : plain(OP_JUMP_INDIRECT, 0);
     case 6:
         return plain(is_global ? OP_PUSH_GLOBAL : OP_PUSH, 0);
     default:
@@ -243,6 +251,10 @@ static struct instruction classify_one_byte(const struct encoding *encoding)
     case 0x2b:
     case 0x33:
         return on_register(OP_CLOBBER, register_of(opcode_extension(encoding), encoding->rex & REX_R));
+    case 0x30:
+        return classify_byte_write(encoding, encoding->operand == OPERAND_REGISTER ? encoding->base : ARCH_NO_REGISTER);
+    case 0xb0 ... 0xb7:
+        return classify_byte_write(encoding, register_of(encoding->opcode, encoding->rex & REX_B));
     case 0x39:
         return (struct instruction){encoding->operand == OPERAND_REGISTER ? OP_COMPARE : OP_OTHER,
                                     register_of(opcode_extension(encoding), encoding->rex & REX_R), encoding->base};

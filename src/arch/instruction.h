@@ -16,6 +16,7 @@ enum operation {
     OP_ADD,         /* reg = base + offset */
     OP_LOAD,        /* reg = the word at base + offset */
     OP_STORE,       /* the word at base + offset = reg */
+    OP_ALIGN,       /* reg is rounded down to a multiple of `offset` */
     OP_CLOBBER,     /* reg = something else; reliable only for what is commonly done to the stack pointer */
     OP_COMPARE,     /* of the registers `base` and `reg` */
     OP_CALL,        /* to the next instruction's address + offset, like OP_BRANCH and OP_JUMP */
@@ -47,7 +48,7 @@ static inline bool instruction_ends_flow(const struct instruction *instruction)
     return instruction->operation >= OP_JUMP;
 }
 
-/* Where a direct call, branch or jump at `address` leads. */
+/* Where a direct call, branch or jump at `address` leads; for OP_JUMP_GLOBAL, where its word lies. */
 static inline uint64_t instruction_target(const struct instruction *instruction, uint64_t address)
 {
     return address + instruction->size + (uint64_t)instruction->offset;

@@ -38,6 +38,7 @@ enum arch_register {
 enum {
     ARCH_WORD_SIZE = 8,
     ARCH_STACK_ALIGNMENT = 16, /* at a call */
+    ARCH_RED_ZONE_SIZE = 128,  /* what a function may use below the stack pointer */
     /* The registers that a function hands back to its caller as it found them. */
     ARCH_PRESERVED_COUNT = 6,
     ARCH_PRESERVED_MASK = 1 << ARCH_RBP | 1 << ARCH_RBX | 1 << ARCH_R12 | 1 << ARCH_R13 | 1 << ARCH_R14 | 1 << ARCH_R15,

@@ -16,8 +16,9 @@ enum { MAX_FUNCTION_SIZE = 1 << 20, MAX_DEPTH = 1 << 30 };
 struct state {
     int32_t sp;
     int32_t fp;
-    int32_t limit; /* r11, in which a loop that probes a large frame keeps the stack pointer's final value */
-    bool at_limit; /* the latest instruction compared the two */
+    int32_t limit;  /* r11, in which a loop that probes a large frame keeps the stack pointer's final value */
+    bool at_limit;  /* the latest instruction compared the two */
+    uint16_t slack; /* how much further below the frame pointer the stack pointer may lie */
     bool reached;
 };
 
@@ -62,6 +63,20 @@ static void assign(struct state *state, enum arch_register reg, int32_t value)
         *depth = value;
 }
 
+static uint16_t wider(uint16_t slack, int64_t more)
+{
+    return (uint16_t)MIN(slack + more, FRAME_SLACK_ANY);
+}
+
+static void add(struct state *state, const struct instruction *instruction)
+{
+    enum arch_register reg = instruction->reg;
+    enum arch_register base = instruction->base;
+    assign(state, reg, deeper(depth_in(*state, base), -instruction->offset));
+    if ((reg == ARCH_FP && base == ARCH_SP) || (reg == ARCH_SP && base == ARCH_FP))
+        state->slack = 0;
+}
+
 static struct state execute(struct state state, const struct instruction *instruction)
 {
     state.at_limit = false;
@@ -79,11 +94,18 @@ static struct state execute(struct state state, const struct instruction *instru
         state.fp = UNKNOWN;
         break;
     case OP_ADD:
-        assign(&state, instruction->reg, deeper(depth_in(state, instruction->base), -instruction->offset));
+        add(&state, instruction);
         break;
     case OP_LOAD:
-    case OP_CLOBBER:
         assign(&state, instruction->reg, UNKNOWN);
+        break;
+    case OP_ALIGN:
+    case OP_CLOBBER: /* what a compiler computes in the stack pointer only lowers it */
+        if (instruction->reg == ARCH_SP)
+            state.slack =
+                wider(state.slack, instruction->operation == OP_ALIGN ? instruction->offset - 1 : FRAME_SLACK_ANY);
+        else
+            assign(&state, instruction->reg, UNKNOWN);
         break;
     case OP_COMPARE:
         state.at_limit = instruction->base == ARCH_SP && instruction->reg == ARCH_R11;
@@ -106,11 +128,16 @@ static bool merge(struct state *known, struct state arriving)
         return arriving.reached;
     }
     struct state old = *known;
-    known->sp = old.sp == arriving.sp ? old.sp : UNKNOWN;
+    if (arriving.slack > old.slack || arriving.sp != old.sp)
+        known->slack = FRAME_SLACK_ANY;
+    /* The lesser depth holds, but only once, so that a loop cannot lower it for ever. */
+    if (arriving.sp < old.sp)
+        known->sp = old.slack == FRAME_SLACK_ANY ? UNKNOWN : arriving.sp;
     known->fp = old.fp == arriving.fp ? old.fp : UNKNOWN;
     known->limit = old.limit == arriving.limit ? old.limit : UNKNOWN;
     known->at_limit = old.at_limit && arriving.at_limit;
-    return known->sp != old.sp || known->fp != old.fp || known->limit != old.limit || known->at_limit != old.at_limit;
+    return known->sp != old.sp || known->fp != old.fp || known->limit != old.limit || known->at_limit != old.at_limit ||
+           known->slack != old.slack;
 }
 
 static void flow_to(struct analysis *analysis, size_t position, struct state state)
@@ -126,12 +153,12 @@ static void visit(struct analysis *analysis, size_t position)
         return;
     struct state before = analysis->states[position];
     struct state after = execute(before, &instruction);
-    if (instruction.operation == OP_BRANCH || instruction.operation == OP_JUMP)
+    if (before.at_limit && instruction.operation == OP_BRANCH && instruction.offset < 0 && before.limit != UNKNOWN)
+        after.sp = after.limit; /* the loop has run to its end */
+    else if (instruction.operation == OP_BRANCH || instruction.operation == OP_JUMP)
         flow_to(analysis, instruction_target(&instruction, position), after);
     else if (instruction.operation == OP_JUMP_INDIRECT && after.fp != UNKNOWN)
         merge(&analysis->at_switch, after);
-    if (before.at_limit && instruction.operation == OP_BRANCH && instruction.offset < 0)
-        after.sp = after.limit;
     if (!instruction_ends_flow(&instruction))
         flow_to(analysis, position + instruction.size, after);
 }
@@ -173,19 +200,18 @@ static struct bytes function_code(const struct unwind_module *module, struct lin
     return cursor_bytes(&cursor, MIN(size, cursor_left(&cursor)));
 }
 
-bool prologue_frame_pointer_offset(const struct unwind_module *module, struct link_address start,
-                                   struct link_address address, uint64_t *offset)
+struct frame_distance prologue_frame_pointer_offset(const struct unwind_module *module, struct link_address start,
+                                                    struct link_address address)
 {
     struct analysis analysis = {.code = function_code(module, start, address.value)};
     uint64_t goal = address.value - start.value;
     if (goal >= analysis.code.size || analysis.code.size > MAX_FUNCTION_SIZE)
-        return false;
+        return (struct frame_distance){0, FRAME_SLACK_ANY};
     analysis.states = xcalloc(analysis.code.size, sizeof *analysis.states);
     struct state state = state_at(&analysis, goal);
     free(analysis.states);
     vec_deinit(&analysis.pending);
     if (!state.reached || state.sp == UNKNOWN || state.fp == UNKNOWN || state.sp < state.fp)
-        return false;
-    *offset = (uint64_t)((int64_t)state.sp - state.fp);
-    return true;
+        return (struct frame_distance){0, FRAME_SLACK_ANY};
+    return (struct frame_distance){(uint32_t)((int64_t)state.sp - state.fp), state.slack};
 }

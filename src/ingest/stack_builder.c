@@ -6,6 +6,7 @@
 enum { RULE_CACHE_ENTRIES = 16384, MAX_DEPTH = 1 << 20, MAX_WINDOWS = 4096 };
 
 #define WINDOW_SIZE (32 * KIB)
+#define MAX_WINDOW_SIZE (2 * MIB)
 /* An older stack says too little about what the thread's outer frames are now. */
 #define MAX_RECALL_AGE (100 * MILLISECOND)
 
@@ -48,7 +49,7 @@ void stack_builder_init(struct stack_builder *builder, struct ingest *ingest)
     };
     builder->cache_memory = xcalloc(1, rule_cache_size(RULE_CACHE_ENTRIES));
     builder->unwinder.cache = rule_cache_init(builder->cache_memory, RULE_CACHE_ENTRIES);
-    builder->window = xmalloc(WINDOW_SIZE);
+    builder->window = xmalloc(MAX_WINDOW_SIZE);
 }
 
 void stack_builder_deinit(struct stack_builder *builder)
@@ -98,13 +99,13 @@ static bool frame_still_stands(const struct stack_builder *builder, pid_t tid, c
             slot == walk->registers.values[ARCH_PC]);
 }
 
+/* Moves the window, or enlarges it if it is there already. False if that brings nothing new. */
 static bool read_window(const struct stack_builder *builder, pid_t tid, uint64_t start, struct stack_window *window)
 {
-    if (window->bytes.size && window->start == start)
-        return false;
-    size_t size = builder->read_memory(tid, start, builder->window, WINDOW_SIZE);
+    size_t had = window->start == start ? window->bytes.size : 0;
+    size_t size = builder->read_memory(tid, start, builder->window, MIN(MAX(4 * had, WINDOW_SIZE), MAX_WINDOW_SIZE));
     *window = (struct stack_window){start, {builder->window, size}, .stale = true};
-    return size > 0;
+    return size > had;
 }
 
 /* A history from after the sample is nearer to it than the thread's memory is now, so the walk ends where it meets

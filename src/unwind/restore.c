@@ -3,8 +3,6 @@
 #include "arch/idioms.h"
 #include "unwind/expression.h"
 
-enum { RED_ZONE_SIZE = 128 };
-
 static void load_register(struct walk *walk, enum arch_register which, uint64_t slot, struct stack_reader *reader)
 {
     registers_set(&walk->registers, which, stack_read(reader, slot, ARCH_WORD_SIZE));
@@ -16,7 +14,7 @@ static void load_register(struct walk *walk, enum arch_register which, uint64_t 
 static void load_saved_register(struct walk *walk, enum arch_register which, uint64_t slot, uint64_t sp,
                                 struct stack_reader *reader)
 {
-    bool is_below = slot < sp && sp - slot <= RED_ZONE_SIZE;
+    bool is_below = slot < sp && sp - slot <= ARCH_RED_ZONE_SIZE;
     if (is_below && (reader->window->stale || !window_holds(reader->window, slot, ARCH_WORD_SIZE)))
         walk->doubtful |= 1U << which;
     else

@@ -43,10 +43,11 @@ struct rule {
     /* Answers that are costly, and are worked out when first needed. */
     uint64_t callee_function; /* the latest that was checked against the call before `pc` */
     uint32_t callee_module_id;
-    uint32_t frame_pointer_offset;
-    uint8_t callee_fits;              /* enum answer */
-    uint8_t has_frame_pointer_offset; /* enum answer */
-    uint8_t starts_thread;            /* enum answer */
+    uint32_t least_distance; /* of the frame pointer; see struct frame_distance */
+    uint16_t distance_slack;
+    bool has_distance;
+    uint8_t callee_fits;   /* enum answer */
+    uint8_t starts_thread; /* enum answer */
 };
 
 _Static_assert(sizeof(struct rule) == 64, "a rule fills one cache line");

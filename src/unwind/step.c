@@ -125,6 +125,10 @@ static enum step_result step_by_dwarf(const struct stepper *stepper, struct fram
     struct frame caller = *frame;
     struct stack_reader reader = stack_reader_over(stepper->window);
     bool restored = restore_by_row(&caller.walk, &row, &reader);
+    /* A copy of the stack starts at the stack pointer, and the red zone will have changed before it can be read. */
+    if (reader.missed && !frame->walk.in_call &&
+        frame->walk.registers.values[ARCH_SP] - reader.lowest - 1 < ARCH_RED_ZONE_SIZE)
+        return STEP_FAILED;
     if (!restored && !reader.missed && !registers_have(&frame->walk.registers, ARCH_FP))
         return STEP_NEEDS_FRAME_POINTER;
     return settle(stepper, frame, &caller, &reader, restored, frame->walk.doubtful ? BASIS_GUESS : basis);
@@ -210,13 +214,6 @@ static enum step_result step_by_rule(const struct stepper *stepper, struct frame
     }
 }
 
-/* Assembly often has an FDE that says nothing of its pushes. */
-static enum step_result step_despite_cfi(const struct stepper *stepper, struct frame *frame)
-{
-    struct rule traced = *cached_rule(stepper->unwinder, frame, RULE_IGNORE_CFI);
-    return traced.kind == RULE_TRACED ? step_by_layout(stepper, frame, &traced.layout, BASIS_GUESS) : STEP_FAILED;
-}
-
 static enum step_result step_without_cfi(const struct stepper *stepper, struct frame *frame)
 {
     enum step_result result = step_by_frame_chain(stepper, frame);
@@ -245,8 +242,7 @@ enum step_result step_to_caller(const struct stepper *stepper, struct frame *fra
         return STEP_OUTERMOST;
     if (frame->rule.kind == RULE_UNKNOWN || frame->rule.kind == RULE_TRACED)
         return step_without_cfi(stepper, frame);
-    /* In a stale window it is more likely the stack that is wrong than the CFI. */
-    return stepper->window->stale ? STEP_FAILED : step_despite_cfi(stepper, frame);
+    return STEP_FAILED;
 }
 
 enum step_result step_supposing_frame_pointer(const struct stepper *stepper, struct frame *frame, uint64_t value)
@@ -262,4 +258,17 @@ enum step_result step_supposing_frame_pointer(const struct stepper *stepper, str
     else
         frame->walk.wanted = supposed.walk.wanted;
     return result;
+}
+
+enum step_result step_supposing_size(const struct stepper *stepper, struct frame *frame, int32_t size)
+{
+    struct frame_layout layout = layout_at(ARCH_SP, size);
+    layout.lost = ARCH_PRESERVED_MASK;
+    return step_by_layout(stepper, frame, &layout, BASIS_GUESS);
+}
+
+enum step_result step_despite_cfi(const struct stepper *stepper, struct frame *frame)
+{
+    struct rule traced = *cached_rule(stepper->unwinder, frame, RULE_IGNORE_CFI);
+    return traced.kind == RULE_TRACED ? step_by_layout(stepper, frame, &traced.layout, BASIS_GUESS) : STEP_FAILED;
 }

@@ -28,7 +28,11 @@ bool frame_locate(const struct unwinder *unwinder, struct frame *frame);
 /* The address under which the frame is reported. */
 struct run_address frame_address(const struct frame *frame);
 
-/* Both replace `frame` with its caller if they return STEP_TAKEN. */
+/* These replace `frame` with its caller if they return STEP_TAKEN. */
 enum step_result step_to_caller(const struct stepper *stepper, struct frame *frame);
 /* Steps on the supposition that the frame pointer has the given value, which the result must bear out. */
 enum step_result step_supposing_frame_pointer(const struct stepper *stepper, struct frame *frame, uint64_t value);
+/* The same for the frame's size, its return address included. The caller's other registers are then unknown. */
+enum step_result step_supposing_size(const struct stepper *stepper, struct frame *frame, int32_t size);
+/* Steps by what the code does. Assembly often has an FDE that says nothing of its pushes. */
+enum step_result step_despite_cfi(const struct stepper *stepper, struct frame *frame);

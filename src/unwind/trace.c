@@ -17,7 +17,7 @@ struct path {
     uint64_t position;
     struct place sp;
     struct place fp;
-    struct place sp_at_call;                     /* at the latest call */
+    struct place sp_at_call;                     /* the highest at any call */
     struct place stored[ARCH_PRESERVED_COUNT];   /* where this path has put each register */
     struct place restored[ARCH_PRESERVED_COUNT]; /* where it has found a value that was put there earlier */
     bool pushed_global;                          /* by the latest instruction */
@@ -45,6 +45,11 @@ static bool same_place(struct place a, struct place b)
     return a.base != ARCH_NO_REGISTER && a.base == b.base && a.offset == b.offset;
 }
 
+static bool may_lie_above(struct place a, struct place b)
+{
+    return a.base != b.base || a.offset > b.offset;
+}
+
 static struct place operand_of(const struct path *path, const struct instruction *instruction)
 {
     if (instruction->base != ARCH_SP && instruction->base != ARCH_FP)
@@ -58,7 +63,7 @@ static void conclude(struct tracer *tracer, const struct path *path, struct plac
     /* A function that calls has a frame. If it seems to have none, the call does not return, and the path has run on
      * into the next function. */
     if (evidence <= tracer->evidence || slot.base == ARCH_NO_REGISTER || slot.offset < 0 ||
-        same_place(slot, path->sp_at_call))
+        !may_lie_above(slot, path->sp_at_call))
         return;
     struct frame_layout layout = layout_at((enum arch_register)slot.base, slot.offset + ARCH_WORD_SIZE);
     for (unsigned i = 0; i < ARCH_PRESERVED_COUNT; i++) {
@@ -105,6 +110,13 @@ static void pop(struct tracer *tracer, struct path *path, enum arch_register reg
         conclude(tracer, path, path->sp, TRACE_FRAME_POINTER);
 }
 
+/* The frame pointer has just been set. In a prologue, its old value lies where it points. */
+static bool may_be_in_prologue(const struct path *path)
+{
+    return path->sp_at_call.base == ARCH_NO_REGISTER &&
+           (same_place(path->stored[ARCH_FP_INDEX], path->fp) || same_place(path->sp, (struct place){0, ARCH_SP}));
+}
+
 static void apply_to_stack(struct tracer *tracer, struct path *path, const struct instruction *instruction)
 {
     switch (instruction->operation) {
@@ -122,7 +134,7 @@ static void apply_to_stack(struct tracer *tracer, struct path *path, const struc
         break;
     case OP_ADD:
         assign(path, instruction->reg, operand_of(path, instruction));
-        if (instruction->reg == ARCH_FP && instruction->base == ARCH_SP && path->sp_at_call.base == ARCH_NO_REGISTER)
+        if (instruction->reg == ARCH_FP && instruction->base == ARCH_SP && may_be_in_prologue(path))
             conclude(tracer, path, moved(path->fp, ARCH_WORD_SIZE), TRACE_FRAME_POINTER);
         break;
     case OP_LOAD:
@@ -131,12 +143,14 @@ static void apply_to_stack(struct tracer *tracer, struct path *path, const struc
     case OP_STORE:
         store(path, instruction->reg, operand_of(path, instruction));
         break;
+    case OP_ALIGN:
     case OP_CLOBBER:
         assign(path, instruction->reg, nowhere);
         break;
     case OP_CALL:
     case OP_CALL_INDIRECT:
-        path->sp_at_call = path->sp;
+        if (may_lie_above(path->sp, path->sp_at_call))
+            path->sp_at_call = path->sp;
         break;
     default:
         break;
@@ -187,11 +201,18 @@ static bool advance(struct tracer *tracer, struct path *path)
     }
 }
 
+/* Assembly may call without a frame, and return at once. */
+static bool returns_at(struct bytes code, uint64_t position)
+{
+    struct instruction instruction;
+    return instruction_decode(code, position, &instruction) && instruction.operation == OP_RETURN;
+}
+
 enum trace_evidence trace_layout(struct bytes code, uint64_t position, bool in_call, struct frame_layout *layout)
 {
     struct tracer tracer = {.code = code, .layout = layout};
     struct path path = {.position = position, .sp = {0, ARCH_SP}, .fp = {0, ARCH_FP}};
-    path.sp_at_call = in_call ? path.sp : nowhere;
+    path.sp_at_call = in_call && !returns_at(code, position) ? path.sp : nowhere;
     for (unsigned i = 0; i < ARCH_PRESERVED_COUNT; i++)
         path.stored[i] = path.restored[i] = nowhere;
 

@@ -101,6 +101,8 @@ static enum walk_end take_steps(const struct stepper *stepper, struct frame *fra
         enum step_result result = step_to_caller(stepper, frame);
         if (result == STEP_NEEDS_FRAME_POINTER)
             result = step_recovering_frame_pointer(stepper, frame);
+        else if (result == STEP_FAILED)
+            result = step_as_last_resort(stepper, frame);
         if (result == STEP_OUTERMOST)
             return WALK_COMPLETE;
         if (result != STEP_TAKEN)

@@ -19,18 +19,25 @@ struct rule_cache;
 size_t rule_cache_size(size_t entries);
 struct rule_cache *rule_cache_init(void *memory, size_t entries);
 
+enum { FRAME_SLACK_ANY = UINT16_MAX };
+
+/* How far a frame pointer lies above the stack pointer. */
+struct frame_distance {
+    uint32_t least;
+    uint16_t slack; /* how much more it may be: some after a realignment, FRAME_SLACK_ANY after alloca */
+};
+
 struct unwinder {
     struct rule_cache *cache;
     void *context;
     /* Returns false if nothing executable is mapped at `address`. */
     bool (*find_code)(void *context, struct run_address address, struct code_region *region);
-    /* Optional. For a frame that is addressed by a frame pointer whose value is unknown: the distance from the stack
-     * pointer up to the frame pointer at `address`, worked out from the code of the function that starts at `start`.
-     * Returns false if that distance is not fixed. */
-    bool (*frame_pointer_offset)(const struct unwind_module *module, struct link_address start,
-                                 struct link_address address, uint64_t *offset);
-    /* Optional. Copies up to `size` bytes of code that has no module, and returns how many. It is asked at most once
-     * for each interrupted frame, to tell whether generated code has set up its frame. */
+    /* Optional. For a frame that is addressed by a frame pointer whose value is unknown: its distance at `address`,
+     * worked out from the code of the function that starts at `start`. */
+    struct frame_distance (*frame_pointer_offset)(const struct unwind_module *module, struct link_address start,
+                                                  struct link_address address);
+    /* Optional. Copies up to `size` bytes that no module holds, and returns how many: generated code, or the word that
+     * a PLT stub jumps through. An ordinary step does not call it. */
     size_t (*read_code)(void *context, struct run_address address, uint8_t *code, size_t size);
 };
 
@@ -55,7 +62,7 @@ struct walk {
 
 enum walk_end {
     WALK_COMPLETE,     /* the last frame is the start of the process or the thread */
-    WALK_NEEDS_MEMORY, /* the next frame lies outside the window; the walk can go on in another */
+    WALK_NEEDS_MEMORY, /* the walk can go on in a window that starts at `wanted`; a larger one, if this one does */
     WALK_FULL,         /* `frames` is full; the walk can go on */
     WALK_STUCK,        /* no rule leads further, or what it leads to is not a caller */
 };
