@@ -16,7 +16,7 @@
 /* The rings of all CPUs together, unless that would make them smaller than what the kernel grants anyone. */
 #define RINGS_BUDGET (16 * MIB)
 #define USUAL_RING_SIZE (256 * KIB)
-#define MAX_COPY_SIZE (32 * KIB)
+#define MAX_COPY_SIZE (63 * KIB) /* a whole sample must stay under 64 KiB */
 #define MIN_COPY_SIZE (2 * KIB)
 
 enum { THIS_THREAD = 0, EVERY_TASK = -1 };
