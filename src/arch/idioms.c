@@ -2,25 +2,32 @@
 
 #include "arch/instruction.h"
 
-/* `pattern` is bytes in hexadecimal, in which '?' stands for any digit. Spaces part the instructions. */
-static bool matches(struct bytes code, uint64_t position, const char *pattern)
+static inline unsigned digit_value(char digit)
 {
-    unsigned digits = 0;
-    for (; *pattern; pattern++) {
-        if (*pattern == ' ')
-            continue;
-        if (position >= code.size || digits / 2 >= code.size - position)
-            return false;
-        uint8_t byte = code.data[position + digits / 2];
-        char digit = "0123456789abcdef"[digits++ % 2 ? byte & 15 : byte >> 4];
-        if (*pattern != '?' && *pattern != digit)
+    return (unsigned)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+}
+
+static bool matches_whole(struct bytes code, uint64_t position, const char *pattern)
+{
+    for (; *pattern; pattern += 2, position++) {
+        pattern += *pattern == ' ';
+        if (position >= code.size ||
+            (*pattern != '?' && code.data[position] != (digit_value(pattern[0]) << 4 | digit_value(pattern[1]))))
             return false;
     }
     return true;
 }
 
+/* `pattern` is bytes in hexadecimal, in which "??" stands for any byte but the first. Spaces part the instructions.
+ * Every new address is tried against these, so the first byte is compared in line. */
+static inline bool matches(struct bytes code, uint64_t position, const char *pattern)
+{
+    return position < code.size && code.data[position] == (digit_value(pattern[0]) << 4 | digit_value(pattern[1])) &&
+           matches_whole(code, position, pattern);
+}
+
 /* Whether `position` lies at most `reach` bytes after the start of the pattern. */
-static bool matches_behind(struct bytes code, uint64_t position, unsigned reach, const char *pattern)
+static inline bool matches_behind(struct bytes code, uint64_t position, unsigned reach, const char *pattern)
 {
     for (unsigned back = 0; back <= reach; back++)
         if (matches(code, position - back, pattern))

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "decode/prologue.h"
 
-enum { RULE_CACHE_ENTRIES = 16384, MAX_DEPTH = 1 << 20, MAX_WINDOWS = 4096 };
+enum { RULE_CACHE_ENTRIES = 16384, MAX_DEPTH = 1 << 20, MAX_WINDOWS = 4096, BATCH = 128 };
 
 #define WINDOW_SIZE (32 * KIB)
 #define MAX_WINDOW_SIZE (2 * MIB)
@@ -59,16 +59,18 @@ void stack_builder_deinit(struct stack_builder *builder)
     vec_deinit(&builder->frames);
 }
 
-/* Goes one frame outward, and notes where it lies. WALK_FULL means that the walk can go on. */
-static enum walk_end step(struct stack_builder *builder, struct walk *walk, const struct stack_window *window)
+/* Goes up to `most` frames outward, and notes where they lie. WALK_FULL means that the walk can go on. */
+static enum walk_end advance(struct stack_builder *builder, struct walk *walk, const struct stack_window *window,
+                             size_t most)
 {
-    if (builder->frames.count == MAX_DEPTH)
+    if (builder->frames.count >= MAX_DEPTH)
         return WALK_STUCK;
-    struct run_address address;
-    struct frame_list list = {.addresses = &address, .capacity = 1};
+    struct run_address addresses[BATCH];
+    uint64_t stack_pointers[BATCH];
+    struct frame_list list = {addresses, 0, most, stack_pointers};
     enum walk_end end = walk_frames(&builder->unwinder, walk, window, &list);
-    if (list.count)
-        vec_push(&builder->frames, (struct placed_frame){address, walk->registers.values[ARCH_SP]});
+    for (size_t i = 0; i < list.count; i++)
+        vec_push(&builder->frames, (struct placed_frame){addresses[i], stack_pointers[i]});
     return end;
 }
 
@@ -125,7 +127,7 @@ static struct stack_base walk_live(struct stack_builder *builder, const struct s
     for (int i = 0; i < MAX_WINDOWS && end == WALK_NEEDS_MEMORY; i++) {
         if (!read_window(builder, sample->tid, walk->wanted, &window))
             break;
-        while ((end = step(builder, walk, &window)) == WALK_FULL)
+        while ((end = advance(builder, walk, &window, may_share ? 1 : BATCH)) == WALK_FULL)
             if (may_share && meets_history(builder, history, &shared.shared))
                 return shared;
     }
@@ -200,7 +202,7 @@ uint32_t stack_builder_build(struct stack_builder *builder, const struct stack_s
     walk_init(&walk, &sample->registers);
     enum walk_end end = WALK_FULL;
     while (end == WALK_FULL)
-        end = step(builder, &walk, &sample->copy);
+        end = advance(builder, &walk, &sample->copy, BATCH);
 
     struct stack_base base = {.is_whole = end == WALK_COMPLETE, .time = sample->time};
     if (end == WALK_NEEDS_MEMORY && builder->frames.count)

@@ -111,7 +111,11 @@ struct rule *rule_get(struct rule_cache *cache, struct unwind_module *module, ui
     if (rule)
         return rule;
     rule = rule_cache_pair(cache, module->id, pc);
-    rule[1] = rule[0];
+    /* Most places where a thread was interrupted are never seen again, so they do not push out a call's rule. */
+    if (variant & RULE_IN_CALL || !(rule->variant & RULE_IN_CALL))
+        rule[1] = rule[0];
+    else
+        rule++;
     *rule = (struct rule){.pc = pc, .module_id = module->id, .variant = (uint8_t)variant};
     compile(rule, module);
     return rule;

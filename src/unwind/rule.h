@@ -52,7 +52,7 @@ struct rule {
 
 _Static_assert(sizeof(struct rule) == 64, "a rule fills one cache line");
 
-/* Each address has a pair of places; the newer rule is in the first. */
+/* Each address has a pair of places. */
 struct rule_cache {
     size_t pair_mask;
     struct rule rules[];

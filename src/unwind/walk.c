@@ -8,6 +8,13 @@ void walk_init(struct walk *walk, const struct registers *registers)
     *walk = (struct walk){.registers = *registers};
 }
 
+static inline void place_frame(const struct frame_list *frames, size_t index, struct run_address address, uint64_t sp)
+{
+    frames->addresses[index] = address;
+    if (frames->stack_pointers)
+        frames->stack_pointers[index] = sp;
+}
+
 static inline uint64_t word_below(const uint8_t *top, size_t words)
 {
     uint64_t word;
@@ -77,7 +84,7 @@ static void take_cached_steps(const struct stepper *stepper, struct frame *frame
         sp = cfa;
         rule = caller;
         frame->region = region;
-        frames->addresses[count++] = call_site_of((struct return_address){pc});
+        place_frame(frames, count++, call_site_of((struct return_address){pc}), sp);
     }
     if (count == frames->count)
         return;
@@ -107,7 +114,7 @@ static enum walk_end take_steps(const struct stepper *stepper, struct frame *fra
             return WALK_COMPLETE;
         if (result != STEP_TAKEN)
             return result == STEP_NEEDS_MEMORY ? WALK_NEEDS_MEMORY : WALK_STUCK;
-        frames->addresses[frames->count++] = frame_address(frame);
+        place_frame(frames, frames->count++, frame_address(frame), frame->walk.registers.values[ARCH_SP]);
     }
 }
 
@@ -117,7 +124,8 @@ enum walk_end walk_frames(const struct unwinder *unwinder, struct walk *walk, co
     if (!walk->started) {
         if (frames->count >= frames->capacity)
             return WALK_FULL;
-        frames->addresses[frames->count++] = (struct run_address){walk->registers.values[ARCH_PC]};
+        const uint64_t *values = walk->registers.values;
+        place_frame(frames, frames->count++, (struct run_address){values[ARCH_PC]}, values[ARCH_SP]);
         walk->started = true;
     }
     struct frame frame = {.walk = *walk};

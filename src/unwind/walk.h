@@ -71,6 +71,7 @@ struct frame_list {
     struct run_address *addresses; /* innermost first; callers are given by their call sites */
     size_t count;
     size_t capacity;
+    uint64_t *stack_pointers; /* optional: that of each frame */
 };
 
 /* `registers` needs the pc and the stack pointer; any others may be unknown. */

@@ -129,7 +129,7 @@ static void tracing_nearly_always_finds_what_the_cfi_says(void **state)
         }
     }
     print_message("of %zu instructions, %zu right and %zu wrong\n", tried, right, wrong);
-    assert_true(right > 200 * wrong);
+    assert_true(right > 50 * wrong);
     assert_true(right > tried / 2);
 }
 

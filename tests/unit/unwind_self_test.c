@@ -171,6 +171,38 @@ static void a_thread(void **state)
     pthread_join(thread, NULL);
 }
 
+/* As OpenSSL's SHA-512 does, this keeps the way to its caller in the red zone, which no copy of the stack holds. The
+ * FDE of the second says nothing of its pushes, as in GMP. Each stops at a breakpoint. */
+void keep_frame_in_red_zone(void);
+void push_unannounced(void);
+__asm__(".pushsection .text\n"
+        "keep_frame_in_red_zone: .cfi_startproc\n"
+        "mov %rsp, %rax; sub $600, %rsp; and $-64, %rsp; mov %rax, -8(%rsp)\n"
+        ".cfi_escape 0x0f, 5, 0x77, 0x78, 0x06, 0x23, 8\n" /* CFA = *(rsp - 8) + 8 */
+        "int3; mov -8(%rsp), %rsp; ret; .cfi_endproc\n"
+        "push_unannounced: .cfi_startproc\n"
+        "push $0; push $0; int3; add $16, %rsp; ret; .cfi_endproc\n"
+        ".popsection");
+
+static volatile size_t frames_at_breakpoint;
+
+static void handle_breakpoint(int signal, siginfo_t *info, void *context)
+{
+    struct registers registers = registers_of(context);
+    frames_at_breakpoint = walk_whole(&registers, LARGE_WINDOW, false);
+}
+
+static void assembly_whose_cfi_is_of_no_use(void **state)
+{
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = handle_breakpoint, .sa_flags = SA_SIGINFO}, NULL);
+    __asm__ volatile("int3" : : : "memory");
+    size_t own_depth = frames_at_breakpoint;
+    keep_frame_in_red_zone();
+    assert_int_equal(frames_at_breakpoint, own_depth + 1);
+    push_unannounced();
+    assert_int_equal(frames_at_breakpoint, own_depth + 1);
+}
+
 static size_t coroutine_frames;
 
 static void run_coroutine(void)
@@ -236,6 +268,7 @@ int main(void)
         cmocka_unit_test(a_signal_handler),
         cmocka_unit_test(an_alternate_stack_above_or_below),
         cmocka_unit_test(a_thread),
+        cmocka_unit_test(assembly_whose_cfi_is_of_no_use),
         cmocka_unit_test(a_coroutine_ends_at_its_base),
         cmocka_unit_test(damaged_stacks_end_the_walk),
     };
