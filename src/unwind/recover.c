@@ -29,6 +29,15 @@ static struct frame_distance distance_from_code(const struct unwinder *unwinder,
     return (struct frame_distance){rule->least_distance, rule->distance_slack};
 }
 
+/* Returns STEP_NEEDS_FRAME_POINTER if the code does not fix the frame's size. */
+static enum step_result step_by_prologue(const struct stepper *stepper, struct frame *frame)
+{
+    struct frame_distance distance = distance_from_code(stepper->unwinder, frame);
+    if (distance.slack > 0)
+        return STEP_NEEDS_FRAME_POINTER;
+    return step_supposing_frame_pointer(stepper, frame, frame->walk.registers.values[ARCH_SP] + distance.least);
+}
+
 /* If `target` is a PLT stub in `region`, moves both to where it leads. */
 static void follow_stub(const struct unwinder *unwinder, struct code_region *region, struct link_address *target)
 {
@@ -80,7 +89,7 @@ struct candidate {
 
 enum verdict {
     VERDICT_FALSE,
-    VERDICT_OPEN, /* the window ends too soon to tell */
+    VERDICT_OPEN, /* the chain cannot be followed far enough to tell */
     VERDICT_BORNE_OUT,
     VERDICT_START_UP, /* borne out, as one of the outermost frames, which call only once */
 };
@@ -99,7 +108,10 @@ static enum verdict judge(const struct stepper *stepper, const struct frame *cal
         if (!candidate->names_callee && same_function(&frame.rule, &callee->rule))
             return VERDICT_FALSE;
         enum step_result result = step_to_caller(&strict, &frame);
-        if (result == STEP_NEEDS_MEMORY && frame.walk.wanted - frame.walk.registers.values[ARCH_SP] < MAX_SCAN_SIZE)
+        if (result == STEP_NEEDS_FRAME_POINTER)
+            result = step_by_prologue(&strict, &frame);
+        if (result == STEP_NEEDS_FRAME_POINTER ||
+            (result == STEP_NEEDS_MEMORY && frame.walk.wanted - frame.walk.registers.values[ARCH_SP] < MAX_SCAN_SIZE))
             return witnesses >= FEWEST_WITNESSES ? VERDICT_BORNE_OUT : VERDICT_OPEN;
         if (result == STEP_OUTERMOST && (candidate->names_callee || witnesses > 1))
             return witnesses <= START_UP_FRAMES ? VERDICT_START_UP : VERDICT_BORNE_OUT;
@@ -170,15 +182,10 @@ enum step_result step_recovering_frame_pointer(const struct stepper *stepper, st
     /* Of generated code it is not even known where its frame would end, so any caller further up would seem to fit. */
     if (!frame->region.module)
         return STEP_FAILED;
-    struct frame_distance distance = distance_from_code(stepper->unwinder, frame);
-    if (distance.slack == 0) {
-        enum step_result result =
-            step_supposing_frame_pointer(stepper, frame, frame->walk.registers.values[ARCH_SP] + distance.least);
-        if (result == STEP_TAKEN || result == STEP_NEEDS_MEMORY)
-            return result;
-        distance = (struct frame_distance){0, FRAME_SLACK_ANY};
-    }
-    return scan(stepper, frame, distance);
+    enum step_result result = step_by_prologue(stepper, frame);
+    if (result == STEP_NEEDS_FRAME_POINTER)
+        return scan(stepper, frame, distance_from_code(stepper->unwinder, frame));
+    return result == STEP_FAILED ? scan(stepper, frame, (struct frame_distance){0, FRAME_SLACK_ANY}) : result;
 }
 
 static enum step_result step_to_named_caller(const struct stepper *stepper, struct frame *frame)

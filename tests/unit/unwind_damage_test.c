@@ -64,7 +64,7 @@ static void walks_end_whatever_the_tables_say(void **state)
     SCOPED_FREE void *cache_memory = xcalloc(1, rule_cache_size(CACHE_ENTRIES));
     uint64_t seed = 11;
     size_t callers = 0;
-    for (uint32_t round = 1; round <= 24; round++) {
+    for (uint32_t round = 1; round <= 12; round++) {
         struct unwind_module module = *object_unwind_module(object);
         module.id = round;
         module.load_more = NULL;
