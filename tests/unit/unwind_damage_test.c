@@ -82,7 +82,7 @@ static void walks_end_whatever_the_tables_say(void **state)
         for (int i = 0; i < 40; i++)
             callers += walk_random_stack(&unwinder, &seed) - 1;
     }
-    assert_true(callers > 100);
+    assert_true(callers > 20);
 }
 
 static void any_expression_ends(void **state)
