@@ -69,8 +69,8 @@ static void walks_end_whatever_the_tables_say(void **state)
         module.id = round;
         module.load_more = NULL;
         struct cfi_section *section = &module.eh_frame;
-        SCOPED_FREE uint8_t *frames = damage(&section->frames.bytes, 8U << round % 6, &seed);
-        SCOPED_FREE uint8_t *header = damage(&section->header.bytes, 2000, &seed);
+        uint8_t *frames = damage(&section->frames.bytes, 8U << round % 6, &seed);
+        uint8_t *header = damage(&section->header.bytes, 2000, &seed);
         size_t count = cfi_build_index(section, NULL, 0);
         SCOPED_FREE struct cfi_index_entry *index = xcalloc(count + 1, sizeof *index);
         section->index = index;
@@ -81,6 +81,8 @@ static void walks_end_whatever_the_tables_say(void **state)
                                     prologue_frame_pointer_offset};
         for (int i = 0; i < 40; i++)
             callers += walk_random_stack(&unwinder, &seed) - 1;
+        free(frames);
+        free(header);
     }
     assert_true(callers > 20);
 }

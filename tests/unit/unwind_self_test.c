@@ -171,10 +171,11 @@ static void a_thread(void **state)
     pthread_join(thread, NULL);
 }
 
-/* As OpenSSL's SHA-512 does, this keeps the way to its caller in the red zone, which no copy of the stack holds. The
- * FDE of the second says nothing of its pushes, as in GMP. Each stops at a breakpoint. */
+/* As OpenSSL's SHA-512 does, the first keeps the way to its caller in the red zone, which no copy of the stack holds.
+ * The FDE of the second says nothing of its pushes, as in GMP. Each stops at a breakpoint. */
 void keep_frame_in_red_zone(void);
 void push_unannounced(void);
+void stop_plainly(void);
 __asm__(".pushsection .text\n"
         "keep_frame_in_red_zone: .cfi_startproc\n"
         "mov %rsp, %rax; sub $600, %rsp; and $-64, %rsp; mov %rax, -8(%rsp)\n"
@@ -182,6 +183,7 @@ __asm__(".pushsection .text\n"
         "int3; mov -8(%rsp), %rsp; ret; .cfi_endproc\n"
         "push_unannounced: .cfi_startproc\n"
         "push $0; push $0; int3; add $16, %rsp; ret; .cfi_endproc\n"
+        "stop_plainly: .cfi_startproc; int3; ret; .cfi_endproc\n"
         ".popsection");
 
 static volatile size_t frames_at_breakpoint;
@@ -195,12 +197,12 @@ static void handle_breakpoint(int signal, siginfo_t *info, void *context)
 static void assembly_whose_cfi_is_of_no_use(void **state)
 {
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = handle_breakpoint, .sa_flags = SA_SIGINFO}, NULL);
-    __asm__ volatile("int3" : : : "memory");
-    size_t own_depth = frames_at_breakpoint;
+    stop_plainly();
+    size_t depth = frames_at_breakpoint;
     keep_frame_in_red_zone();
-    assert_int_equal(frames_at_breakpoint, own_depth + 1);
+    assert_int_equal(frames_at_breakpoint, depth);
     push_unannounced();
-    assert_int_equal(frames_at_breakpoint, own_depth + 1);
+    assert_int_equal(frames_at_breakpoint, depth);
 }
 
 static size_t coroutine_frames;
