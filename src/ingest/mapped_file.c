@@ -51,7 +51,8 @@ static struct error *open_candidate(const struct mapping_report *report, const c
     if (fd < 0)
         return error_from_errno(errno, "cannot open it");
 
-    SCOPED_FREE char *root = has_own_root(report->pid) ? xformat("/proc/%d/root", report->pid) : NULL;
+    SCOPED_FREE char *root =
+        path != report->path || has_own_root(report->pid) ? xformat("/proc/%d/root", report->pid) : NULL;
     TRY(object_open_fd(fd, report->path, root, object));
     return check_build_id(report, object);
 }

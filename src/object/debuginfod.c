@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "os/file.h"
 #include "os/time.h"
@@ -56,6 +57,35 @@ static uint64_t time_for_one_file(void)
     return (uint64_t)(MIN(seconds, MOST_SECONDS) * SECOND);
 }
 
+/* Where the library keeps what it has fetched, by the rules in its manual. */
+static char *cache_folder(void)
+{
+    const char *chosen = getenv("DEBUGINFOD_CACHE_PATH");
+    if (chosen)
+        return xstrdup(chosen);
+    const char *home = getenv("HOME");
+    SCOPED_FREE char *old = xformat("%s/.debuginfod_client_cache", home ? home : "");
+    if (access(old, F_OK) == 0)
+        return TAKE(old);
+    const char *caches = getenv("XDG_CACHE_HOME");
+    return caches ? xformat("%s/debuginfod_client", caches) : xformat("%s/.cache/debuginfod_client", home ? home : "");
+}
+
+/* When it is stopped, the library may leave an empty file to say that no server has this one. For ten minutes no
+ * program would then ask again. */
+static void remove_false_miss(struct bytes build_id)
+{
+    SCOPED_FREE char *folder = cache_folder();
+    SCOPED(buffer_deinit) struct buffer path = {0};
+    buffer_format(&path, "%s/", folder);
+    for (size_t i = 0; i < build_id.size; i++)
+        buffer_format(&path, "%02x", build_id.data[i]);
+    buffer_append_text(&path, "/debuginfo");
+    struct stat status;
+    if (lstat(buffer_text(&path), &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0)
+        unlink(buffer_text(&path));
+}
+
 /* Returns a descriptor, or a negated errno value. A file in the client's cache comes even when no time is left. */
 static int download(const struct library *library, struct bytes build_id, char **path)
 {
@@ -75,7 +105,10 @@ static int download(const struct library *library, struct bytes build_id, char *
     library->end(client);
     uint64_t end = time_now();
     time_spent += end - start;
-    return result < 0 && end >= deadline ? -ETIMEDOUT : result;
+    if (result >= 0 || end < deadline)
+        return result;
+    remove_false_miss(build_id);
+    return -ETIMEDOUT;
 }
 
 struct error *debuginfod_fetch(struct bytes build_id, const char *name, struct elf_file **file)

@@ -1,6 +1,7 @@
 #include "object/demangle.h"
 
 #include <ctype.h>
+#include <setjmp.h>
 
 /* libiberty's headers declare two functions that we already have, one of them with other parameters. */
 #define HAVE_DECL_BASENAME 1
@@ -11,6 +12,8 @@
 /* libiberty's own limit refuses names of over 1 KB, which templates often exceed. Its use of the stack grows with the
  * name, so there has to be one. */
 #define LONGEST_MANGLED_NAME (8 * KIB)
+/* Names refer back to their own parts, so a short one can stand for gigabytes. */
+#define LONGEST_NAME (64 * KIB)
 
 static const char *const clone_words[] = {"cold",  "isra",       "part",        "constprop", "lto_priv", "llvm",
                                           "clone", "localalias", "specialized", "argprom",   "argelim",  "__uniq"};
@@ -46,24 +49,42 @@ bool is_mangled(struct bytes stem)
     return stem.size > 2 && stem.data[0] == '_' && (stem.data[1] == 'Z' || stem.data[1] == 'R');
 }
 
-static void append_piece(const char *piece, size_t size, void *name)
+struct output {
+    struct buffer *name;
+    size_t limit;
+    jmp_buf give_up; /* libiberty has no other way to be stopped */
+};
+
+static void append_piece(const char *piece, size_t size, void *argument)
 {
-    buffer_append(name, piece, size);
+    struct output *output = argument;
+    if (output->name->size + size > output->limit)
+        longjmp(output->give_up, 1);
+    buffer_append(output->name, piece, size);
+}
+
+typedef int demangler(const char *mangled, int options, demangle_callbackref append, void *argument);
+
+static bool try_demangler(demangler *run, int options, const char *mangled, struct buffer *name)
+{
+    struct output output = {name, name->size + LONGEST_NAME};
+    if (setjmp(output.give_up) == 0) {
+        if (run(mangled, options, append_piece, &output))
+            return true;
+    }
+    output.name->size = output.limit - LONGEST_NAME;
+    return false;
 }
 
 void demangle(struct bytes stem, struct buffer *name)
 {
-    size_t start = name->size;
     if (is_mangled(stem) && stem.size <= LONGEST_MANGLED_NAME) {
         SCOPED_FREE char *mangled = xmemdup(stem.data, stem.size);
+        int cxx_options = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;
         /* Rust goes first: its older names are also valid C++ names. */
-        if (rust_demangle_callback(mangled, DMGL_NO_OPTS, append_piece, name))
+        if (try_demangler(rust_demangle_callback, DMGL_NO_OPTS, mangled, name) ||
+            try_demangler(cplus_demangle_v3_callback, cxx_options, mangled, name))
             return;
-        name->size = start;
-        int options = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;
-        if (cplus_demangle_v3_callback(mangled, options, append_piece, name))
-            return;
-        name->size = start;
     }
     buffer_append(name, stem.data, stem.size);
 }

@@ -9,5 +9,5 @@ struct bytes symbol_stem(const char *name);
 /* Whether it is in the form of a C++ or Rust name. */
 bool is_mangled(struct bytes stem);
 /* Appends a C++ name with its parameters and without its return type, a Rust name without hashes, and any other name
- * as it is. */
+ * as it is. So is one that is too long to be of use. */
 void demangle(struct bytes stem, struct buffer *name);

@@ -13,6 +13,16 @@ enum { DWARF_MAX_DEPTH = 256 };
     for (Dwarf_Die child, *child##_more = dwarf_child(parent, &(child)) == 0 ? &(child) : NULL; child##_more; \
          child##_more = dwarf_siblingof(&(child), &(child)) == 0 ? &(child) : NULL)
 
+/* Damaged entries can overlap, and a walk through their tree would then take exponential time. It goes on only while
+ * this finds each entry to lie beyond those before. */
+static inline bool die_advances(const Dwarf_Die *die, uintptr_t *furthest)
+{
+    if ((uintptr_t)die->addr <= *furthest)
+        return false;
+    *furthest = (uintptr_t)die->addr;
+    return true;
+}
+
 static inline uint64_t die_key(const Dwarf_Die *die)
 {
     return (uintptr_t)die->addr;

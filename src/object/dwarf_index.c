@@ -102,17 +102,25 @@ static bool may_hold_functions(int tag)
            tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
+struct walk {
+    struct dwarf_unit *unit;
+    uintptr_t furthest;
+    uint64_t entries;
+};
+
 // NOLINTNEXTLINE(misc-no-recursion): bounded by DWARF_MAX_DEPTH
-static void index_functions(struct dwarf_index *index, struct dwarf_unit *unit, Dwarf_Die *parent, int depth)
+static void index_functions(struct walk *walk, Dwarf_Die *parent, int depth)
 {
     die_for_children(die, parent) {
+        if (!die_advances(&die, &walk->furthest))
+            return;
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram && (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)))
-            add_function(unit, &die);
-        if (++index->entries_read % ENTRIES_BETWEEN_TRIMS == 0)
+            add_function(walk->unit, &die);
+        if (++walk->entries % ENTRIES_BETWEEN_TRIMS == 0)
             mapped_pages_trim();
         if (may_hold_functions(tag) && depth < DWARF_MAX_DEPTH)
-            index_functions(index, unit, &die, depth + 1);
+            index_functions(walk, &die, depth + 1);
     }
 }
 
@@ -126,7 +134,7 @@ static struct dwarf_unit *unit_create(struct dwarf_index *index, Dwarf_Off offse
     *unit = (struct dwarf_unit){die, split_unit_open(index->splits, &die), index->lowest_code};
     Dwarf_Die *root = unit->split ? &unit->split->root : &die;
     unit->language = dwarf_srclang(root);
-    index_functions(index, unit, root, 0);
+    index_functions(&(struct walk){unit}, root, 0);
     range_index_sort(&unit->by_address);
     index->memory += unit->functions.capacity * sizeof(struct dwarf_function) + range_index_memory(&unit->by_address) +
                      unit->by_origin.capacity * sizeof(struct id_map_slot) +

@@ -36,7 +36,6 @@ struct dwarf_index {
     bool has_all_units;
     Dwarf_CU *last_read; /* the furthest unit that libdw is known to have seen */
     Dwarf_Off read_up_to;
-    uint64_t entries_read;
     size_t memory; /* what dwarf_index_forget would free */
 };
 

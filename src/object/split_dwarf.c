@@ -146,10 +146,8 @@ static struct split_unit *from_package(struct split_finder *finder, Dwarf_Die *s
     return join(finder, skeleton, unit) ? TAKE(unit) : NULL;
 }
 
-static struct split_unit *from_dwo_file(const struct split_finder *finder, Dwarf_Die *skeleton, const char *folder,
-                                        const char *name)
+static struct split_unit *from_dwo_file(const struct split_finder *finder, Dwarf_Die *skeleton, const char *path)
 {
-    SCOPED_FREE char *path = xformat("%s%s/%s", finder->object->root, *name == '/' ? "" : folder, name);
     SCOPED(split_unit_release) struct split_unit *unit = xcalloc(1, sizeof *unit);
     SCOPED(error_release) struct error *err = elf_file_open(path, &unit->dwo_file);
     if (!err)
@@ -157,15 +155,25 @@ static struct split_unit *from_dwo_file(const struct split_finder *finder, Dwarf
     return !err && join(finder, skeleton, unit) ? TAKE(unit) : NULL;
 }
 
+static struct split_unit *from_folder(const struct split_finder *finder, Dwarf_Die *skeleton, const char *folder,
+                                      const char *name)
+{
+    const char *root = finder->object->root;
+    SCOPED_FREE char *path = xformat("%s%s/%s", root, *name == '/' ? "" : folder, name);
+    struct split_unit *unit = from_dwo_file(finder, skeleton, path);
+    /* What runs in a container may have been built outside it. */
+    return unit || !*root ? unit : from_dwo_file(finder, skeleton, path + strlen(root));
+}
+
 static struct split_unit *from_dwo_files(const struct split_finder *finder, Dwarf_Die *skeleton, const char *name)
 {
     Dwarf_Attribute attribute;
     const char *build_folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
     SCOPED_FREE char *home = real_folder_of(finder->object->path, finder->object->root);
-    struct split_unit *unit = from_dwo_file(finder, skeleton, build_folder ? build_folder : ".", name);
+    struct split_unit *unit = from_folder(finder, skeleton, build_folder ? build_folder : ".", name);
     if (!unit)
-        unit = from_dwo_file(finder, skeleton, home, name);
-    return unit ? unit : from_dwo_file(finder, skeleton, home, path_base_name(name));
+        unit = from_folder(finder, skeleton, home, name);
+    return unit ? unit : from_folder(finder, skeleton, home, path_base_name(name));
 }
 
 struct split_unit *split_unit_open(struct split_finder *finder, Dwarf_Die *skeleton)

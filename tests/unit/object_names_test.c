@@ -45,6 +45,15 @@ static void deeply_nested_names_do_not_exhaust_the_stack(void **state)
     }
 }
 
+static void names_that_would_grow_without_bound_stay_mangled(void **state)
+{
+    SCOPED(buffer_deinit) struct buffer symbol = {0};
+    buffer_append_text(&symbol, "_Z1f1AIiiE");
+    for (const char *digit = "0123456789ABCDEFGHIJKLMN"; *digit; digit++)
+        buffer_format(&symbol, "S_IS%c_S%c_E", *digit, *digit);
+    assert_shown_as(buffer_text(&symbol), buffer_text(&symbol));
+}
+
 static const char *name_at(const struct symbol_table *table, uint64_t address)
 {
     const struct symbol *symbol = symbol_table_find(table, address).symbol;
@@ -106,6 +115,7 @@ int main(void)
         cmocka_unit_test(copies_and_versions_have_the_name_of_their_function),
         cmocka_unit_test(cxx_and_rust_names_are_demangled),
         cmocka_unit_test(deeply_nested_names_do_not_exhaust_the_stack),
+        cmocka_unit_test(names_that_would_grow_without_bound_stay_mangled),
         cmocka_unit_test(the_best_known_alias_names_the_code),
         cmocka_unit_test(kernel_symbols_run_to_the_next_one),
         cmocka_unit_test(ranges_are_found_as_by_a_plain_search),

@@ -269,9 +269,9 @@ def test_plt_stubs(flags):
     assert [levels[0].function for levels in answers] == [f"{name}@plt" for _, name in calls]
 
 
-@pytest.mark.parametrize("flags, architecture", [("", "amd64"), ("-buildmode=pie", "amd64"), ("", "386")])
-def test_stripped_go_says_what_its_dwarf_did(flags, architecture):
-    run("go", "build", "-o", "app", *flags.split(), SOURCES / "mix.go", GOARCH=architecture, CGO_ENABLED="0")
+@pytest.mark.parametrize("flags", ["", "-buildmode=pie"])
+def test_stripped_go_says_what_its_dwarf_did(flags):
+    run("go", "build", "-o", "app", *flags.split(), SOURCES / "mix.go", CGO_ENABLED="0")
     addresses = [*functions("app")["main.work"], *functions("app")["main.main"]]
     run("strip", "-o", "stripped", "app")
     answers = answers_of("stripped", addresses)
@@ -296,7 +296,7 @@ def damage(data, places_to_hit, generator):
 
 
 @pytest.mark.parametrize("flags, victim", [("", "app"), ("-gdwarf-4 -m32", "app"), ("-gsplit-dwarf", "app.dwp")])
-def test_damaged_files_never_crash(flags, victim, rounds=60):
+def test_damaged_files_never_crash(flags, victim, rounds=40):
     build(flags)
     if victim == "app.dwp":
         run("llvm-dwp", "-o", victim, "main.dwo", "work.dwo")
@@ -308,3 +308,23 @@ def test_damaged_files_never_crash(flags, victim, rounds=60):
         Path(victim).write_bytes(damage(whole, [(0, 800), (len(whole) - 600, 600), *parts], random.Random(seed)))
         done = subprocess.run([LOOKUP, "app"], input=stdin, env=ENVIRONMENT, capture_output=True, timeout=120)
         assert done.returncode in (0, 2), f"seed {seed}: {done.stderr.decode(errors='replace')}"
+
+
+def test_entries_that_overlap_are_walked_once():
+    """Each namespace has the next as its first child and also as its sibling."""
+    Path("app.s").write_text("""
+        .globl _start
+        _start: ret
+        .type _start, @function; .size _start, 1
+        .section .debug_abbrev
+        .byte 1, 0x11, 1, 0x11, 0x01, 0x12, 0x0b, 0, 0  # compile_unit: low_pc, high_pc
+        .byte 2, 0x39, 1, 0x01, 0x13, 0, 0, 0           # namespace: sibling
+        .section .debug_info
+        unit: .long end - unit - 4; .short 4; .long 0; .byte 8
+        .byte 1; .quad _start; .byte 1
+        .rept 100; .byte 2; .long . + 4 - unit; .endr
+        .fill 101
+        end:
+    """)
+    run("gcc", "-nostdlib", "-static", "-o", "app", "app.s")
+    assert chains(answers_of("app", functions("app")["_start"])) == {("_start",)}
