@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bench import record
+from bench import record, wait
 from bench.figures import Figure, table
 from bench.measure import Bench
 from harness import CommandFailed, installed_sonde, workspace
@@ -16,6 +16,7 @@ from harness import CommandFailed, installed_sonde, workspace
 # A new benchmark is a module and a row here.
 BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "record": record.figures,
+    "wait": wait.figures,
 }
 
 

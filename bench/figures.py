@@ -19,6 +19,7 @@ class Unit:
 
 
 MS = Unit("ms", 1e-3, 1)
+US = Unit("us", 1e-6, 3)
 KB = Unit("kB", 1e3, 1)
 MB = Unit("MB", 1e6, 1)
 PERCENT = Unit("%", 1e-2, 2)

@@ -22,6 +22,7 @@ class Timing:
     wall: float  # Of the tool and its target together.
     target_wall: float
     target_cpu: float
+    tool_cpu: float
 
 
 class Bench:
@@ -44,7 +45,8 @@ class Bench:
     def timing(self, tool: Command, target: Command) -> Timing:
         """Times a tool that runs a target, and the target from within."""
         wall = self.wall((*tool, self._timed, "inner.time", *target))
-        return Timing(wall, *map(float, self._words("inner.time")))
+        target_wall, target_cpu = map(float, self._words("inner.time"))
+        return Timing(wall, target_wall, target_cpu, float(self._words("outer.time")[1]) - target_cpu)
 
     def peak_memory(self, command: Command) -> int:
         """In bytes, of the command's own process and none of its children."""

@@ -7,8 +7,9 @@
 #define MIN_SLICE (2 * MILLISECOND)
 #define USUAL_SLICE (10 * MILLISECOND)
 enum { USUAL_SLICES = 100, MAX_SLICES = 8192 };
-/* Other than the first of a process, a thread with less than 1/WORKER_SHARE of all CPU time is in the background. */
-enum { WORKER_SHARE = 100 };
+/* Other than the first of a process, a thread with less than 1/WORKER_SHARE of the busiest one's CPU time is in the
+ * background. */
+enum { WORKER_SHARE = 10 };
 
 /* It starts as enum budget_part does. Waits are served in this order. */
 enum claim {
@@ -67,12 +68,15 @@ static struct error *rank_threads(struct division *self)
     SCOPED(tally_deinit) struct tally tally = {0};
     TRY(tally_metric(experiment, cpu, (struct event_selection){0}, &tally));
 
+    uint64_t most = 0;
+    for (size_t i = 0; i < experiment->threads.count; i++)
+        most = MAX(most, tally.by_thread[i]);
     self->wait_claims = xcalloc(experiment->threads.count, sizeof *self->wait_claims);
     for (size_t i = 0; i < experiment->threads.count; i++) {
         const struct experiment_thread *thread = &experiment->threads.items[i];
         const struct experiment_process *process = &experiment->processes.items[thread->process];
         bool is_first = thread->tid == process->pid;
-        bool is_worker = is_first || tally.by_thread[i] > tally.total / WORKER_SHARE;
+        bool is_worker = is_first || tally.by_thread[i] > most / WORKER_SHARE;
         self->wait_claims[i] = is_first && !process->parent ? CLAIM_MAIN_WAIT
                                : is_worker                  ? CLAIM_WORKER_WAIT
                                                             : CLAIM_BACKGROUND_WAIT;

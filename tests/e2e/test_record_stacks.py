@@ -74,14 +74,10 @@ def host_command(request, work):
     return work.compile("plugin_host.c", "-ldl"), compile_plugin(work, "plugin.so", "original_work"), *replacement
 
 
-def has_open(work, pid, name):
-    return name in work.run("sh", "-c", f"ls -l /proc/{pid}/fd; cat /proc/{pid}/maps").stdout
-
-
 def test_library_that_vanishes_after_loading_keeps_its_names(work, host_command):
     recorder = work.start("sonde", "record", "-o", "x.sonde", "--", *host_command)
     assert recorder.read_line() == "loaded"
-    wait_until(lambda: has_open(work, recorder.pid, "plugin.so"))
+    wait_until(lambda: Recording(work, "x.sonde").stacks(metric="wait").through("[syscall read]").total)
     recorder.finish().check()
     assert_mostly_ends_in(Recording(work, "x.sonde").stacks(), "main", "run", "original_work", "spin")
 

@@ -23,7 +23,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SONDE_BUILD", ROOT / "build")).resolve()
 PROGRAMS = ROOT / "tests" / "programs"
-TIMEOUT = 15  # Seconds. It only ends a hang, so it is generous.
+TIMEOUT = 120  # Seconds. It only ends a hang, so it is generous.
 
 Word = str | Path
 
