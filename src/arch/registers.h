@@ -63,6 +63,14 @@ static inline void registers_set(struct registers *registers, enum arch_register
     registers->known |= 1U << which;
 }
 
+/* They survive the call. vfork keeps its return address in one of them. */
+static inline void registers_set_system_call_arguments(struct registers *registers, const uint64_t arguments[6])
+{
+    static const uint8_t order[] = {ARCH_RDI, ARCH_RSI, ARCH_RDX, ARCH_R10, ARCH_R8, ARCH_R9};
+    for (unsigned i = 0; i < sizeof order; i++)
+        registers_set(registers, (enum arch_register)order[i], arguments[i]);
+}
+
 static inline bool registers_have(const struct registers *registers, enum arch_register which)
 {
     return registers->known >> which & 1;

@@ -43,6 +43,8 @@ static uint32_t user_stack(struct recording *recording, struct thread *thread, c
     struct registers registers = {0};
     registers_set(&registers, ARCH_SP, call->stack_pointer);
     registers_set(&registers, ARCH_PC, call->pc);
+    if (call->number != SYSTEM_CALL_NONE)
+        registers_set_system_call_arguments(&registers, call->arguments);
     uint8_t copy[FIRST_COPY_SIZE];
     size_t size = process_read_memory(thread->tid, call->stack_pointer, copy, sizeof copy);
     if (!size && (errno == EPERM || errno == ENOSYS))

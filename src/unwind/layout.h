@@ -20,9 +20,10 @@ static inline struct frame_layout layout_at(enum arch_register cfa_register, int
 /* Notes that the preserved register `index` is saved at CFA + `offset`. False if a layout cannot say that. */
 static inline bool layout_save(struct frame_layout *layout, unsigned index, int64_t offset)
 {
-    if (offset >= -ARCH_WORD_SIZE || offset < -UINT8_MAX * ARCH_WORD_SIZE || offset % ARCH_WORD_SIZE != 0)
+    int64_t words = -(offset / ARCH_WORD_SIZE);
+    if (words <= 1 || words > UINT8_MAX || offset % ARCH_WORD_SIZE != 0)
         return false;
-    uint8_t slot = (uint8_t)(-offset / ARCH_WORD_SIZE);
+    uint8_t slot = (uint8_t)words;
     layout->slots[index] = slot;
     layout->saved |= (uint16_t)(1U << arch_preserved(index));
     if (slot > layout->depth)

@@ -7,7 +7,7 @@
 
 enum {
     MAX_SCAN_SIZE = 1 << 20,
-    MAX_UNDESCRIBED_FRAME_SIZE = 4096,
+    MAX_UNDESCRIBED_FRAME_SIZE = 16384,
     START_UP_FRAMES = 3,   /* the most that lie outside main or a thread's function */
     ENOUGH_WITNESSES = 32, /* frames that need no further ones to bear them out */
     FEWEST_WITNESSES = 3,  /* when the window ends first */
@@ -152,7 +152,8 @@ static enum step_result scan(const struct stepper *stepper, struct frame *frame,
     uint64_t fp = sp + distance.least + (0 - sp - distance.least) % ARCH_WORD_SIZE;
     uint64_t end = distance.slack == FRAME_SLACK_ANY ? sp + MAX_SCAN_SIZE : fp + distance.slack + 1;
     struct frame caller = *frame;
-    unsigned rivals = 0;
+    /* Without call frame information it is not even certain that a return address is on the stack. */
+    unsigned rivals = frame->rule.flags & RULE_HAS_FDE ? 0 : 2;
     bool is_open = false;
     for (; fp < end && window_holds(stepper->window, fp, 2L * ARCH_WORD_SIZE); fp += ARCH_WORD_SIZE) {
         struct candidate candidate;

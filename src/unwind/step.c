@@ -8,6 +8,7 @@ enum {
     MAX_DESCENTS = 64,
     LOWEST_STACK_ADDRESS = 4096,
     MAX_GUESSED_FRAME_SIZE = 16 << 20,
+    MAX_FIRST_FRAME_WORDS = 64,
     GENERATED_CODE_LOOKAHEAD = 256,
 };
 
@@ -214,8 +215,30 @@ static enum step_result step_by_rule(const struct stepper *stepper, struct frame
     }
 }
 
+/* A thread's first function may never return, so that its code tells nothing of its frame, as in musl. It is known by
+ * the nearest return address, which leads into the code that starts the thread. */
+static bool step_to_thread_start(const struct stepper *stepper, struct frame *frame)
+{
+    struct stack_reader reader = stack_reader_over(stepper->window);
+    for (int32_t size = ARCH_WORD_SIZE; size <= MAX_FIRST_FRAME_WORDS * ARCH_WORD_SIZE; size += ARCH_WORD_SIZE) {
+        struct frame caller = {.walk.in_call = true};
+        uint64_t slot = frame->walk.registers.values[ARCH_SP] + (uint64_t)size - ARCH_WORD_SIZE;
+        registers_set(&caller.walk.registers, ARCH_PC, stack_read(&reader, slot, ARCH_WORD_SIZE));
+        if (!frame_locate(stepper->unwinder, &caller))
+            continue;
+        if (!caller.region.module)
+            return false;
+        if (caller.rule.flags & RULE_AFTER_CALL)
+            return rule_starts_thread(cached_rule(stepper->unwinder, &caller, 0), caller.region.module) &&
+                   step_supposing_size(stepper, frame, size) == STEP_TAKEN;
+    }
+    return false;
+}
+
 static enum step_result step_without_cfi(const struct stepper *stepper, struct frame *frame)
 {
+    if (frame->walk.in_call && step_to_thread_start(stepper, frame))
+        return STEP_TAKEN;
     enum step_result result = step_by_frame_chain(stepper, frame);
     if (result == STEP_FAILED && frame->rule.kind == RULE_UNKNOWN && !frame->walk.in_call)
         return step_without_frame(stepper, frame, 0);

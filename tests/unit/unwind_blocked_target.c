@@ -111,5 +111,5 @@ int main(void)
     over_dead_frames();
     with_array(small, 0);
     with_array(small, 100);
-    return signal(SIGUSR1, handle) == SIG_ERR || raise(SIGUSR1) != 0;
+    return sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL) != 0 || raise(SIGUSR1) != 0;
 }

@@ -7,12 +7,9 @@
 #include "unit.h"
 #include "unwind/fde.h"
 
-#define TEST_ON_REAL_OBJECTS(test)                                          \
-    {#test " on libc", test, .initial_state = LIBC_PATH},                   \
-        {#test " on libstdc++", test, .initial_state = LIBSTDCXX_PATH},     \
-    {                                                                       \
-        #test " on cc1plus", test, .initial_state = CC1PLUS_PATH            \
-    }
+#define TEST_ON(test, object, path) ((struct CMUnitTest){#test " on " object, test, .initial_state = (path)})
+#define TEST_ON_REAL_OBJECTS(test) \
+    TEST_ON(test, "libc", LIBC_PATH), TEST_ON(test, "libstdc++", LIBSTDCXX_PATH), TEST_ON(test, "cc1plus", CC1PLUS_PATH)
 
 /* Skips the test if the file is not installed. */
 static inline struct object *open_real_object(const char *path)
