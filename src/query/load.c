@@ -122,6 +122,19 @@ static struct error *add_file(struct loader *loader, const char *path)
     return NULL;
 }
 
+static void warn_of_missed_processes(struct profile *profile)
+{
+    uint64_t seen = 0;
+    vec_for(row, &profile->resources)
+        seen += row->values[RESOURCE_USER_TIME] + row->values[RESOURCE_SYSTEM_TIME];
+    if (strcmp(profile->metric, "cpu") == 0 &&
+        time_between(seen, profile->total) > MAX(profile->total / 5, SECOND / 10))
+        profile_warn(profile,
+                     "these samples hold only %.0f%% of the CPU time, as processes ended between them; sonde record "
+                     "--interval takes more",
+                     100 * (double)seen / (double)profile->total);
+}
+
 static void warn_of_resource_gaps(const struct loader *loader)
 {
     struct profile *profile = loader->profile;
@@ -133,6 +146,8 @@ static void warn_of_resource_gaps(const struct loader *loader)
     if (!profile->resources.count)
         profile_warn(profile,
                      loader->has_resources ? "no resource samples pass the filters" : "no resources were sampled");
+    else if (profile->status == EXPERIMENT_COMPLETE)
+        warn_of_missed_processes(profile);
 }
 
 static void warn_of_gaps(const struct loader *loader)
