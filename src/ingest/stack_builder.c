@@ -5,6 +5,8 @@
 
 enum { RULE_CACHE_ENTRIES = 16384, MAX_DEPTH = 1 << 20, MAX_WINDOWS = 4096, BATCH = 128 };
 
+#define SMALLEST_PAGE (4 * KIB)
+#define LARGEST_COPY (64 * KIB)
 #define WINDOW_SIZE (32 * KIB)
 #define MAX_WINDOW_SIZE (2 * MIB)
 /* An older stack says too little about what the thread's outer frames are now. */
@@ -134,12 +136,22 @@ static struct stack_base walk_live(struct stack_builder *builder, const struct s
     return (struct stack_base){.is_whole = end == WALK_COMPLETE, .time = builder->now};
 }
 
+/* The kernel's copy stops at a page that was never touched, as in a large buffer. Reading such pages maps the shared
+ * page of zeroes there, which takes no memory, and lets later copies through. */
+static void fill_holes(const struct stack_builder *builder, const struct stack_sample *sample)
+{
+    uint64_t end = sample->copy.start + sample->copy.bytes.size;
+    if (builder->read_memory && end % SMALLEST_PAGE == 0 && sample->copy.bytes.size < LARGEST_COPY)
+        builder->read_memory(sample->tid, end, builder->window, LARGEST_COPY - sample->copy.bytes.size);
+}
+
 static struct stack_base walk_beyond_copy(struct stack_builder *builder, const struct stack_sample *sample,
                                           struct walk *walk)
 {
     size_t certain = builder->frames.count;
     builder->live_walks++;
     struct stack_base base = walk_live(builder, sample, walk);
+    fill_holes(builder, sample);
     if (base.is_whole)
         return base;
 

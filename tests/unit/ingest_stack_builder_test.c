@@ -8,7 +8,7 @@
 #define OPAQUE __attribute__((noinline))
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 
-enum { DEPTH = 2000, COPY_SIZE = 1024, SNAPSHOT_SIZE = 1 << 20 };
+enum { DEPTH = 2000, PAGE = 4096, COPY_SIZE = 1024, SNAPSHOT_SIZE = 1 << 20 };
 
 struct snapshot {
     struct registers registers;
@@ -22,6 +22,7 @@ static struct snapshot deep;
 static struct snapshot other;       /* as deep, but through another function */
 static const struct snapshot *live; /* what the thread's memory holds now, or NULL if it has gone */
 static size_t reads;
+static uint64_t last_read;
 
 OPAQUE static void take(struct snapshot *snapshot)
 {
@@ -60,6 +61,7 @@ OPAQUE static void descend_otherwise(int depth) // NOLINT(misc-no-recursion)
 static size_t read_live(pid_t tid, uint64_t address, void *data, size_t size)
 {
     reads++;
+    last_read = address;
     uint64_t offset = live ? address - live->registers.values[ARCH_SP] : 0;
     if (!live || offset >= live->size)
         return 0;
@@ -127,13 +129,25 @@ static void live_memory_completes_a_copy_of_any_size(void **state)
     assert_int_equal(rig.builder.recalled, 0);
 }
 
+static size_t size_to_page_end(void)
+{
+    return 2UL * PAGE - deep.registers.values[ARCH_SP] % PAGE;
+}
+
 static void samples_of_one_batch_share_a_walk(void **state)
 {
     live = &deep;
-    uint32_t whole = build(&deep, 4 * COPY_SIZE, SECOND);
+    uint32_t whole = build(&deep, size_to_page_end() + 8, SECOND);
     reads = 0;
-    assert_int_equal(build(&deep, 4 * COPY_SIZE, SECOND + 1), whole);
+    assert_int_equal(build(&deep, size_to_page_end() + 8, SECOND + 1), whole);
     assert_int_equal(reads, 0);
+}
+
+static void the_page_at_which_a_copy_stopped_is_touched(void **state)
+{
+    live = &deep;
+    build(&deep, size_to_page_end(), SECOND);
+    assert_int_equal(last_read, deep.registers.values[ARCH_SP] + size_to_page_end());
 }
 
 static void memory_that_has_moved_on_is_not_believed(void **state)
@@ -147,7 +161,7 @@ static void memory_that_has_moved_on_is_not_believed(void **state)
 static void only_a_recent_stack_is_recalled(void **state)
 {
     uint32_t whole = build(&deep, SNAPSHOT_SIZE, SECOND);
-    assert_int_equal(build(&deep, 4 * COPY_SIZE, SECOND + MILLISECOND), whole);
+    assert_int_equal(build(&deep, PAGE, SECOND + MILLISECOND), whole);
     assert_int_equal(rig.builder.recalled, 1);
     assert_truncated(build(&deep, COPY_SIZE, 2 * SECOND));
 }
@@ -164,9 +178,13 @@ static void a_change_of_mappings_forgets_the_history(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_whole_copy_needs_no_memory),      TEST(live_memory_completes_a_copy_of_any_size),
-        TEST(samples_of_one_batch_share_a_walk), TEST(memory_that_has_moved_on_is_not_believed),
-        TEST(only_a_recent_stack_is_recalled),   TEST(a_change_of_mappings_forgets_the_history),
+        TEST(a_whole_copy_needs_no_memory),
+        TEST(live_memory_completes_a_copy_of_any_size),
+        TEST(samples_of_one_batch_share_a_walk),
+        TEST(the_page_at_which_a_copy_stopped_is_touched),
+        TEST(memory_that_has_moved_on_is_not_believed),
+        TEST(only_a_recent_stack_is_recalled),
+        TEST(a_change_of_mappings_forgets_the_history),
     };
     descend(DEPTH);
     descend_otherwise(DEPTH);
