@@ -1,0 +1,193 @@
+/* Follows a process through exec, exit and the unloading of libraries.
+ *
+ * The C library's own calls, as in system, popen, posix_spawn and exit, bypass any symbol that a preloaded library
+ * defines. But all of them end in execve or _exit, which do nothing but make a system call, so those two are
+ * overwritten with jumps to the functions here. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "agent/hooks.h"
+#include "agent/hub.h"
+#include "agent/symbols.h"
+#include "wire/text.h"
+
+/* The child of posix_spawn has little stack. */
+enum { MAX_BYTES_ON_STACK = 4096, DESCRIPTOR_PATH_SIZE = 320 };
+
+struct exec {
+    int folder; /* AT_FDCWD, with no flags, for a plain execve */
+    const char *path;
+    char *const *arguments;
+    char *const *environment;
+    int flags;
+};
+
+static const struct preload *own_preload;
+static int *(*errno_location)(void);
+
+/* A child of vfork sees its parent's session. */
+static bool owns_session(void)
+{
+    return session_is_live() && agent_session->pid == kernel_pid();
+}
+
+/* Has the recorder read the stacks that were sampled, while their code is still mapped. */
+static void flush_stacks(void)
+{
+    if (atomic_exchange(&agent_session->has_unflushed_stacks, false))
+        hub_call(CALL_FLUSH, 0, NULL);
+}
+
+static long call_kernel(const struct exec *exec, char *const *environment)
+{
+    if (exec->folder == AT_FDCWD && !exec->flags)
+        return SYSCALL(execve, (long)exec->path, (long)exec->arguments, (long)environment);
+    return SYSCALL(execveat, exec->folder, (long)exec->path, (long)exec->arguments, (long)environment, exec->flags);
+}
+
+static void *find_scratch(size_t size)
+{
+    struct agent_thread *thread = agent_session ? thread_current() : NULL;
+    if (!thread)
+        return kernel_allocate(size);
+    if (thread->scratch_size < size) {
+        kernel_unmap(thread->scratch, thread->scratch_size);
+        thread->scratch = kernel_allocate(size);
+        thread->scratch_size = thread->scratch ? size : 0;
+    }
+    return thread->scratch;
+}
+
+static long exec_with_agent(const struct exec *exec)
+{
+    size_t size = preload_size(own_preload, exec->environment);
+    void *memory = size <= MAX_BYTES_ON_STACK ? __builtin_alloca(size) : find_scratch(size);
+    long result = memory ? call_kernel(exec, preload_extend(own_preload, exec->environment, memory)) : -E2BIG;
+    return result == -E2BIG ? call_kernel(exec, exec->environment) : result;
+}
+
+/* A path that leads to the program without a descriptor. */
+static const char *whole_path(const struct exec *exec, char path[DESCRIPTOR_PATH_SIZE])
+{
+    if (exec->folder < 0 || exec->path[0] == '/')
+        return exec->path;
+    text_copy(path, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/");
+    char *end = path + text_length(path);
+    int power = 1;
+    while (exec->folder / power >= 10)
+        power *= 10;
+    for (; power; power /= 10)
+        *end++ = (char)('0' + exec->folder / power % 10);
+    if (exec->path[0])
+        *end++ = '/';
+    return text_copy(end, (size_t)(path + DESCRIPTOR_PATH_SIZE - end), exec->path) ? path : "";
+}
+
+static long follow_exec(const struct exec *exec)
+{
+    if (!hub_is_live() || !exec->path)
+        return call_kernel(exec, exec->environment);
+    char room[DESCRIPTOR_PATH_SIZE];
+    const char *path = whole_path(exec, room);
+    enum preload_obstacle obstacle = preload_check(own_preload, path);
+    if (obstacle == PRELOAD_NOT_A_PROGRAM)
+        return call_kernel(exec, exec->environment);
+
+    if (owns_session())
+        flush_stacks();
+    /* Another sonde may be starting a command of its own. */
+    if (obstacle == PRELOAD_POSSIBLE && !preload_find(exec->environment))
+        return exec_with_agent(exec);
+    hub_call(CALL_LEAVING, (int)obstacle, text_last_part(path, '/'));
+    return call_kernel(exec, exec->environment);
+}
+
+static int fail_with(long result)
+{
+    *errno_location() = (int)-result;
+    return -1;
+}
+
+static int on_execve(const char *path, char *const *arguments, char *const *environment)
+{
+    return fail_with(follow_exec(&(struct exec){AT_FDCWD, path, arguments, environment}));
+}
+
+static int on_execveat(int folder, const char *path, char *const *arguments, char *const *environment, int flags)
+{
+    return fail_with(follow_exec(&(struct exec){folder, path, arguments, environment, flags}));
+}
+
+static int on_fexecve(int fd, char *const *arguments, char *const *environment)
+{
+    if (fd < 0 || !arguments || !environment)
+        return fail_with(-EINVAL);
+    return on_execveat(fd, "", arguments, environment, AT_EMPTY_PATH);
+}
+
+static _Noreturn void on_exit_call(int status)
+{
+    if (owns_session()) {
+        /* The other threads' clocks and names are about to go too. */
+        if (agent_session->slot_count > 1)
+            agent_session->has_unflushed_stacks = true;
+        flush_stacks();
+        struct agent_thread *thread = thread_current();
+        if (thread)
+            write_farewell(thread, RECORD_EXIT, (uint32_t)status);
+    }
+    for (;;)
+        SYSCALL(exit_group, status);
+}
+
+/* dlopen has no hook: it looks at its caller to find the search path. */
+HOOK int dlclose(void *handle) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
+{
+    if (!session_is_live())
+        return NEXT(dlclose)(handle);
+    flush_stacks();
+    int result = NEXT(dlclose)(handle);
+    struct agent_thread *thread = thread_current();
+    if (thread)
+        record_write(thread, RECORD_UNLOADED, 0, (struct bytes){0});
+    return result;
+}
+
+/* Through /proc if it can, since a policy may forbid code that has been writable. */
+static void overwrite_code(long memory_fd, void *address, const uint8_t *code, size_t size)
+{
+    if (SYSCALL(pwrite64, memory_fd, (long)code, (long)size, (long)address) == (long)size)
+        return;
+    long start = (long)address & -(long)ARCH_PAGE_SIZE;
+    long length = (long)address + (long)size - start;
+    if (SYSCALL(mprotect, start, length, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return;
+    __builtin_memcpy(address, code, size);
+    SYSCALL(mprotect, start, length, PROT_READ | PROT_EXEC);
+}
+
+static void replace(long memory_fd, const char *name, uint64_t replacement)
+{
+    struct symbol function = symbol_in_libc(name);
+    uint8_t jump[ARCH_FAR_JUMP_SIZE];
+    arch_encode_far_jump(jump, replacement);
+    if (function.size >= sizeof jump)
+        overwrite_code(memory_fd, function.address, jump, sizeof jump);
+}
+
+void hook_process(const struct preload *preload)
+{
+    own_preload = preload;
+    errno_location = symbol_in_libc("__errno_location").address;
+    if (!errno_location)
+        return;
+    long memory_fd = SYSCALL(openat, AT_FDCWD, (long)"/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    replace(memory_fd, "execve", (uint64_t)on_execve);
+    replace(memory_fd, "execveat", (uint64_t)on_execveat);
+    replace(memory_fd, "fexecve", (uint64_t)on_fexecve);
+    replace(memory_fd, "_exit", (uint64_t)on_exit_call);
+    if (memory_fd >= 0)
+        SYSCALL(close, memory_fd);
+}

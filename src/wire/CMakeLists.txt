@@ -1,0 +1,1 @@
+sonde_module(wire FREESTANDING USES base arch)
