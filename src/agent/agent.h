@@ -15,7 +15,6 @@ struct agent_thread {
     const pid_t *tid_in_libc;   /* tells the thread from a later one with the same pointer */
     _Atomic pid_t tid;          /* 0 in a free slot */
     volatile bool is_recording; /* a signal handler must keep off the ring */
-    bool is_adopted;            /* it started unseen, and will end so */
 
     int timer;
     uint32_t ticks_missed;
@@ -92,7 +91,6 @@ static inline void thread_set_recording(struct agent_thread *thread, bool is_rec
 {
     atomic_signal_fence(memory_order_seq_cst);
     thread->is_recording = is_recording;
-    atomic_store_explicit(&thread->ring.control->is_writing, is_recording, memory_order_release);
     atomic_signal_fence(memory_order_seq_cst);
 }
 

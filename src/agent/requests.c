@@ -31,7 +31,7 @@ static void release_ended_threads(void)
 {
     for (uint32_t slot = 0; slot < agent_session->slot_count; slot++) {
         struct agent_thread *thread = &agent_session->threads[slot];
-        if (thread->is_adopted && SYSCALL(tgkill, agent_session->pid, thread->tid, 0) == -ESRCH) {
+        if (thread->tid > 0 && thread->ring.control->ended_writer == thread->tid) {
             timer_stop(thread);
             thread_release(thread);
         }
@@ -43,9 +43,9 @@ static long adopt(pid_t tid)
     if (!session_is_live() || agent_session->pid != kernel_pid())
         return -ENOTCONN;
     timer_reinstall();
+    release_ended_threads();
     if (thread_find(tid))
         return 0;
-    release_ended_threads();
     struct agent_thread *thread = thread_claim();
     if (!thread)
         return -ENOMEM;
@@ -54,7 +54,6 @@ static long adopt(pid_t tid)
         thread_release(thread);
         return -EAGAIN;
     }
-    thread->is_adopted = true;
     thread_begin(thread, tid, 0);
     timer_start(thread);
     return 0;

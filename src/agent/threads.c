@@ -41,7 +41,7 @@ struct agent_thread *thread_claim(void)
 
 void thread_begin(struct agent_thread *thread, pid_t tid, uint64_t routine)
 {
-    thread_set_recording(thread, false);
+    thread->ring.control->ended_writer = 0;
     record_write(thread, RECORD_THREAD_START, (uint32_t)tid, (struct bytes){(const uint8_t *)&routine, sizeof routine});
     thread->tid = tid;
 }
@@ -50,7 +50,6 @@ void thread_release(struct agent_thread *thread)
 {
     thread->pointer = 0;
     thread->stack_top = 0;
-    thread->is_adopted = false;
     thread->tid = 0;
 }
 

@@ -1,4 +1,4 @@
-sonde_module(os USES base util LIBRARIES Threads::Threads)
+sonde_module(os USES base arch util LIBRARIES Threads::Threads)
 
 foreach(bits 32 64)
     find_file(SONDE_UNISTD_${bits} asm/unistd_${bits}.h REQUIRED)

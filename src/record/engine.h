@@ -40,3 +40,5 @@ struct engine {
 /* Those that are running when it returns are in the recording's tasks. A command is added by the recorder. */
 MUST_USE struct error *perf_engine_create(struct recording *recording, const struct engine_request *request,
                                           struct engine **engine);
+MUST_USE struct error *timer_engine_create(struct recording *recording, const struct engine_request *request,
+                                           struct engine **engine);

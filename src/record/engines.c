@@ -5,6 +5,7 @@ static const struct engine_kind {
     struct error *(*create)(struct recording *recording, const struct engine_request *request, struct engine **engine);
 } ENGINES[] = {
     {"perf", perf_engine_create},
+    {"timer", timer_engine_create},
 };
 
 static const struct engine_kind *find(const char *name)

@@ -99,12 +99,17 @@ void ledger_charge_kernel(struct ledger *ledger, struct thread *thread, uint64_t
     add_pending(ledger, thread, time, amount);
 }
 
-void ledger_write_off(struct ledger *ledger, struct thread *thread, uint64_t time)
+void ledger_charge_estimate(struct ledger *ledger, struct thread *thread, uint64_t time, uint32_t stack)
 {
     uint64_t amount = thread->account.debt - deduct_stolen(thread, thread->account.debt);
     thread->account.debt = 0;
-    charge_remainder(ledger, (struct event){time, .thread = thread->id, ledger->unsampled_stack, thread->cpu_plus_one},
+    charge_remainder(ledger, (struct event){time, .thread = thread->id, stack, thread->cpu_plus_one},
                      amount);
+}
+
+void ledger_write_off(struct ledger *ledger, struct thread *thread, uint64_t time)
+{
+    ledger_charge_estimate(ledger, thread, time, ledger->unsampled_stack);
 }
 
 void ledger_note_loss(struct ledger *ledger)

@@ -44,6 +44,8 @@ static inline void ledger_add_running(struct ledger *ledger, struct thread *thre
 void ledger_charge_sample(struct ledger *ledger, struct thread *thread, uint64_t time, uint64_t period, uint32_t stack);
 /* A tick at `time` gave no sample. The thread has run for `since` after it, which stays in its debt. */
 void ledger_charge_kernel(struct ledger *ledger, struct thread *thread, uint64_t time, uint64_t since);
+/* Charges the thread's debt to a stack that no sample vouches for. */
+void ledger_charge_estimate(struct ledger *ledger, struct thread *thread, uint64_t time, uint32_t stack);
 /* Charges the thread's debt to [unsampled]. */
 void ledger_write_off(struct ledger *ledger, struct thread *thread, uint64_t time);
 void ledger_note_loss(struct ledger *ledger);

@@ -78,6 +78,7 @@ struct thread {
     struct thread_resources resources;
     struct wait_account waiting;
     struct absence absence;
+    struct timer_thread *timer; /* the timer engine's part */
 };
 
 struct process {
@@ -88,6 +89,7 @@ struct process {
     struct address_space space;
     struct process_account account;
     struct process_resources resources;
+    struct timer_process *timer; /* the timer engine's part */
 
     uint64_t arguments_deadline; /* while they are still to be read */
     struct buffer arguments;     /* read, but perhaps those of a later exec */

@@ -43,12 +43,14 @@ struct wire_box {
     struct wire_call call;
 };
 
+enum { WIRE_BOXES = 120 };
+
 struct wire_hub {
     wire_lifeline lifeline;
     _Atomic uint32_t bell; /* a futex that counts the calls */
     uint64_t magic;
     _Atomic uint32_t is_unresponsive; /* set by an agent that gave up waiting, to spare the others the wait */
-    struct wire_box boxes[120];
+    struct wire_box boxes[WIRE_BOXES];
 };
 
 /* A link: one for each program that runs in a process. The rings follow the header, one for each slot. */

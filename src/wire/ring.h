@@ -13,9 +13,9 @@ enum { RING_SIZE = 512 * 1024, RING_UNIT = 16, RING_PADDING = 0 };
 /* Positions count bytes from the beginning of time. Each side has a cache line of its own. */
 struct ring_control {
     _Alignas(64) _Atomic uint64_t head;
-    /* Set from before a record is stamped until it is visible. */
-    _Atomic uint32_t is_writing;
     _Alignas(64) _Atomic uint64_t tail;
+    /* The reader's word that this thread has ended, for one that could not say so itself. */
+    _Atomic int32_t ended_writer;
 };
 
 /* The payload follows. A record never wraps: one of the kind RING_PADDING fills the end of the ring instead. */

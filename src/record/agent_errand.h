@@ -1,0 +1,19 @@
+/* Chooses and stops the thread that is to run an errand for the recorder, and says why that cannot be done. */
+#pragma once
+
+#include "os/tracee.h"
+#include "util/error.h"
+
+struct errand {
+    struct tracee tracee;
+    int lock; /* keeps other recorders out of the process */
+};
+
+/* It looks at the `preferred` threads first. Call errand_end whatever this returns. Fails as tracee_stop does. */
+long errand_begin(struct errand *errand, pid_t pid, const pid_t *preferred, size_t count);
+void errand_end(struct errand *errand);
+
+/* What stands in the way, as far as that can be told without touching the process. */
+MUST_USE struct error *errand_check(pid_t pid);
+/* The error for a negative errno value. */
+MAKES_ERROR struct error *errand_explain(pid_t pid, long result);

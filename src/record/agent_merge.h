@@ -1,0 +1,15 @@
+/* Reads the rings of all links in the order of their stamps. */
+#pragma once
+
+#include "record/agents.h"
+
+/* A ring with a record to give. */
+struct merge_source {
+    struct agent_link *link;
+    struct link_slot *slot;
+    struct ring_record next;
+};
+
+struct stamp_reading agent_read_stamp(const struct wire_settings *settings);
+/* Hands the listener each record that was stamped before now. */
+void agent_merge(struct agents *agents);
