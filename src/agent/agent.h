@@ -82,8 +82,8 @@ static inline struct agent_thread *thread_current(void)
 {
     uint64_t pointer = arch_thread_pointer();
     struct agent_thread *thread = &agent_session->threads[*thread_cache_entry(pointer)];
-    bool is_ours = thread->pointer == pointer &&
-                   *thread->tid_in_libc == atomic_load_explicit(&thread->tid, memory_order_relaxed);
+    bool is_ours =
+        thread->pointer == pointer && *thread->tid_in_libc == atomic_load_explicit(&thread->tid, memory_order_relaxed);
     return likely(is_ours) ? thread : thread_look_up();
 }
 

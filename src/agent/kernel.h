@@ -45,7 +45,8 @@ static inline signal_set kernel_sigmask(int how, signal_set set)
 /* Zeroed private memory, or NULL. */
 static inline void *kernel_allocate(size_t size)
 {
-    long address = SYSCALL(mmap, 0, (long)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    long address =
+        SYSCALL(mmap, 0, (long)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     return syscall_failed(address) ? NULL : (void *)address;
 }
 

@@ -15,12 +15,12 @@ struct symbol symbol_next(const char *name);
 struct symbol symbol_in_libc(const char *name);
 
 /* The function that a hook of the same name stands in for. It is looked up once. */
-#define NEXT(function)                                                            \
-    ({                                                                            \
-        static __typeof__(function) *_Atomic next_function;                       \
-        if (!next_function)                                                       \
+#define NEXT(function)                                                              \
+    ({                                                                              \
+        static __typeof__(function) *_Atomic next_function;                         \
+        if (!next_function)                                                         \
             next_function = (__typeof__(function) *)symbol_next(#function).address; \
-        (__typeof__(function) *)next_function;                                    \
+        (__typeof__(function) *)next_function;                                      \
     })
 
 /* Marks a hook, which takes the place of the library function of that name. */

@@ -21,7 +21,7 @@ enum {
 
 /* Defines a function that a signal handler can return to. Unwinders know it by its bytes, provided that no unwind
  * table covers the byte before it. */
-#define ARCH_DEFINE_SIGNAL_RETURN(name)                                                                   \
+#define ARCH_DEFINE_SIGNAL_RETURN(name)                                                                  \
     __asm__(".pushsection .text\nnop\n.type " #name ", @function\n" #name ":\nmovq $15, %rax\nsyscall\n" \
             ".size " #name ", . - " #name "\n.popsection")
 

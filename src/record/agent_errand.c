@@ -150,8 +150,9 @@ struct error *errand_explain(pid_t pid, long result)
     case ENOEXEC:
         return error_advise(error_create("it is a 32-bit program"), "Use --engine perf.");
     case ENOTSUP:
-        return error_advise(error_create("it has a seccomp filter of its own, which might kill it for the agent's calls"),
-                            "Use --engine perf, or run sonde in the same container.");
+        return error_advise(
+            error_create("it has a seccomp filter of its own, which might kill it for the agent's calls"),
+            "Use --engine perf, or run sonde in the same container.");
     case EALREADY:
         return error_advise(error_create("another sonde is recording it"), "Wait for that one to end.");
     default:

@@ -145,7 +145,8 @@ void agent_hub_answer(struct agent_hub *hub, const struct hub_call *call)
 
 struct lifeline *agent_hub_hold(struct agent_hub *hub, int fd)
 {
-    struct lifeline *lifeline = mmap(NULL, sizeof *lifeline, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct lifeline *lifeline =
+        mmap(NULL, sizeof *lifeline, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (lifeline == MAP_FAILED)
         return NULL;
     if (mmap((void *)&lifeline->word, ARCH_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) ==

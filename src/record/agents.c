@@ -22,8 +22,9 @@ static struct error *find_library(struct agents *agents)
         return error_advise(error_from_errno(errno, "cannot open the agent %s", path),
                             "Keep sonde's bin and lib folders side by side.");
     /* The loader gives these characters a meaning, and has no way to quote them. */
-    agents->preload_path = strpbrk(agents->library_path, " :$") ? xformat("/proc/%d/fd/%d", getpid(), agents->library_fd)
-                                                               : xstrdup(agents->library_path);
+    agents->preload_path = strpbrk(agents->library_path, " :$")
+                               ? xformat("/proc/%d/fd/%d", getpid(), agents->library_fd)
+                               : xstrdup(agents->library_path);
     return NULL;
 }
 

@@ -103,8 +103,7 @@ void ledger_charge_estimate(struct ledger *ledger, struct thread *thread, uint64
 {
     uint64_t amount = thread->account.debt - deduct_stolen(thread, thread->account.debt);
     thread->account.debt = 0;
-    charge_remainder(ledger, (struct event){time, .thread = thread->id, stack, thread->cpu_plus_one},
-                     amount);
+    charge_remainder(ledger, (struct event){time, .thread = thread->id, stack, thread->cpu_plus_one}, amount);
 }
 
 void ledger_write_off(struct ledger *ledger, struct thread *thread, uint64_t time)

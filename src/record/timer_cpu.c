@@ -1,5 +1,5 @@
-/* Charges CPU time by the threads' own clocks. Ticks come only when the kernel's do, so a sample stands for whatever its
- * thread has used since the one before, and never for an assumed period. */
+/* Charges CPU time by the threads' own clocks. Ticks come only when the kernel's do, so a sample stands for whatever
+ * its thread has used since the one before, and never for an assumed period. */
 #include "record/timer_state.h"
 
 /* Nothing announces a library that an injected agent's process unloads. */

@@ -65,7 +65,8 @@ static void on_record(void *context, const struct agent_record *record)
     uint64_t time = time_between(recording->origin, record->time);
     struct process *process = tasks_find_process(&recording->tasks, record->link->pid);
     bool is_start = record->kind == RECORD_THREAD_START;
-    struct thread *thread = process ? timer_find_thread(self, process, record->tid, is_start ? time : TIME_NEVER) : NULL;
+    struct thread *thread =
+        process ? timer_find_thread(self, process, record->tid, is_start ? time : TIME_NEVER) : NULL;
     if (!thread)
         return;
     if (is_start)

@@ -38,16 +38,16 @@ struct timer_thread {
     uint64_t last_look;
     uint64_t last_activity;
     uint64_t next_inspection;
-    bool has_run; /* since it was last inspected */
+    bool has_run;             /* since it was last inspected */
     uint64_t silence_checked; /* its run time when it was last found to give no samples */
     uint64_t silent_user_time;
 };
 
 struct timer_process {
-    uint64_t program;      /* tells one exec from the next; 0 if it is not known yet */
-    uint64_t patience;     /* the CPU time that a thread may use before an agent is no longer expected by itself */
-    bool is_refused;       /* an agent cannot be injected */
-    bool has_had_agent;    /* in this program */
+    uint64_t program;       /* tells one exec from the next; 0 if it is not known yet */
+    uint64_t patience;      /* the CPU time that a thread may use before an agent is no longer expected by itself */
+    bool is_refused;        /* an agent cannot be injected */
+    bool has_had_agent;     /* in this program */
     uint64_t mappings_time; /* when they were last read; 0 if they have to be read again */
     /* It has announced an exec into which no agent can be preloaded, and that has yet to be seen. */
     uint64_t leaving_time;
