@@ -17,5 +17,9 @@ static inline uint64_t time_between(uint64_t start, uint64_t end)
 /* `amount` times `part` over `whole`, with no overflow on the way; 0 if `whole` is. */
 static inline uint64_t share_of(uint64_t amount, uint64_t part, uint64_t whole)
 {
-    return whole ? (uint64_t)((unsigned __int128)amount * part / whole) : 0;
+    uint64_t product;
+    if (!whole)
+        return 0;
+    return __builtin_mul_overflow(amount, part, &product) ? (uint64_t)((unsigned __int128)amount * part / whole)
+                                                          : product / whole;
 }

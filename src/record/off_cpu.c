@@ -3,8 +3,8 @@
 #include "record/blocked.h"
 
 /* Looking may take 1/BUDGET_SHARE of a core, and may save up for a crowd of new threads. */
-enum { BUDGET_SHARE = 50 };
-#define MAX_ALLOWANCE ((int64_t)(100 * MILLISECOND))
+enum { BUDGET_SHARE = 64 };
+#define MAX_ALLOWANCE ((int64_t)(40 * MILLISECOND))
 /* If a look took longer, the recorder was most likely off the CPU. */
 #define MAX_LOOK_COST (300 * MICROSECOND)
 /* While more than 1/HURRY_SHARE of the time passes in unseen waits, threads are looked at about this often. */
@@ -34,10 +34,13 @@ static void end_blocked(struct off_cpu *self, struct thread *thread, struct wait
     } else {
         waits_add_unseen(thread, wait);
         self->missed += wait.amount;
+        /* Its next look is overdue, so the last one has to stand for longer. */
+        if (self->is_behind && thread->waiting.witness.stack)
+            thread->waiting.credit += wait.amount;
     }
     /* The eighth makes up for looks that failed because the thread moved. */
     uint64_t credit = time_between(certain, absence->stands_for);
-    if (credit)
+    if (absence->seen.stack)
         waits_credit(waits, thread, absence->seen, credit + credit / 8);
 }
 
@@ -62,9 +65,12 @@ static void look_at(struct off_cpu *self, struct thread *thread)
     bool is_seen = blocked_capture(self->recording, thread, &thread->absence.seen);
     uint64_t end = recording_now(self->recording);
     self->allowance -= (int64_t)MIN(end - start, MAX_LOOK_COST);
+    self->has_news |= !is_seen;
     if (is_seen) {
         thread->absence.seen_until = end;
-        thread->absence.stands_for = self->round_time;
+        thread->absence.stands_for = self->is_behind ? 0 : self->round_time;
+    } else if (self->is_behind) {
+        waits_credit(&self->recording->waits, thread, (struct blockage){0}, 0);
     }
 }
 
@@ -73,15 +79,25 @@ uint64_t off_cpu_look(struct off_cpu *self, uint64_t now)
     uint64_t elapsed = now - self->last_look;
     self->last_look = now;
     self->allowance = MIN(self->allowance + (int64_t)(elapsed / BUDGET_SHARE), MAX_ALLOWANCE);
+    self->is_behind |= self->allowance <= 0;
+    if (self->allowance <= 0)
+        return TIME_NEVER;
     if (self->next_thread == 0) {
         self->round_time = now - self->round_start;
         self->round_start = now;
+        self->is_behind &= self->allowance < MAX_ALLOWANCE / 4;
+        if (!self->has_news)
+            return TIME_NEVER;
+        self->has_news = false;
     }
     const struct tasks *tasks = &self->recording->tasks;
     for (; self->next_thread < tasks->threads.count && self->allowance > 0; self->next_thread++)
         if (is_unseen(tasks->threads.items[self->next_thread]))
             look_at(self, tasks->threads.items[self->next_thread]);
-    if (self->next_thread >= tasks->threads.count)
+    /* Threads change places when one ends, so a round that is broken off may miss some. */
+    if (self->next_thread < tasks->threads.count)
+        self->has_news = self->is_behind = true;
+    else
         self->next_thread = 0;
 
     bool must_hurry = self->missed * HURRY_SHARE > elapsed && self->allowance > MAX_ALLOWANCE / 2;

@@ -12,12 +12,15 @@ struct off_cpu {
     uint64_t round_start;
     uint64_t round_time; /* how long the last one took */
     uint64_t missed;     /* waiting that has ended unseen since the last look */
+    bool has_news;       /* since this round began, a thread has blocked or escaped a look */
+    bool is_behind;      /* the allowance has run out of late */
 };
 
 void off_cpu_init(struct off_cpu *self, struct recording *recording);
 
-static inline void off_cpu_begin(struct thread *thread, enum absence_kind kind, uint64_t time)
+static inline void off_cpu_begin(struct off_cpu *self, struct thread *thread, enum absence_kind kind, uint64_t time)
 {
+    self->has_news |= kind >= ABSENCE_BLOCKED;
     thread->absence = (struct absence){kind, time, time};
 }
 

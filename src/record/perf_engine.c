@@ -6,6 +6,8 @@
 #define DRAIN_INTERVAL (8 * MILLISECOND)
 #define PAUSED_DRAIN_INTERVAL (100 * MILLISECOND)
 #define SETTLE_INTERVAL (20 * MILLISECOND)
+/* The kernel goes through all threads of a process to read its clock. */
+#define SETTLE_INTERVAL_PER_THREAD (200 * MICROSECOND)
 /* For this long after a stack outgrew its copy, each sample is fetched as soon as it is due. */
 #define DEEP_STACK_ALERT (50 * MILLISECOND)
 /* A task that is born while the timers are being switched can inherit the old setting, so it is set twice. */
@@ -70,7 +72,7 @@ static uint64_t catch_up(struct perf_engine *self, enum settlement settlement)
         if (self->reader.lost_task_records)
             perf_reader_recover_tasks(&self->reader, now);
         ledger_settle(&recording->ledger, now);
-        self->next_settlement = now + SETTLE_INTERVAL;
+        self->next_settlement = now + SETTLE_INTERVAL + recording->tasks.threads.count * SETTLE_INTERVAL_PER_THREAD;
     }
     return now;
 }
@@ -152,6 +154,7 @@ static void set_paused(struct engine *engine, bool paused)
         perf_reader_pause(&self->reader, now);
     else
         perf_reader_resume(&self->reader, now);
+    self->recording->tasks.switch_source = paused ? SWITCHES_UNKNOWN : SWITCHES_FROM_ENGINE;
     switch_timers(self);
     self->repeat_switch_at = now + REPEAT_SWITCH_AFTER;
 }
@@ -206,6 +209,7 @@ struct error *perf_engine_create(struct recording *recording, const struct engin
     TRY(open_events(recording, request, &events));
     /* The first perf event on an idle machine takes milliseconds to open, which are no part of the run. */
     recording->origin = time_now();
+    recording->tasks.switch_source = SWITCHES_FROM_ENGINE;
 
     struct perf_engine *self = xmalloc(sizeof *self);
     *self = (struct perf_engine){.engine = {drain, set_paused, finish, destroy},

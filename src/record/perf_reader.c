@@ -102,6 +102,7 @@ static void on_switch(struct perf_reader *self, uint32_t cpu, const struct perf_
         return;
     }
     ticks_observe(&self->ticks, cpu, thread, record->stream, record->time);
+    resources_count_switch(&self->recording->tasks, thread->process, record->context_switch.is_preempted);
     ticks_leave(&self->ticks, cpu, record->context_switch.is_preempted ? ABSENCE_PREEMPTED : ABSENCE_BLOCKED);
 }
 
@@ -126,7 +127,7 @@ static void on_fork(struct perf_reader *self, const struct perf_record *record)
     else if (process && !tasks_find_thread(tasks, record->pid, record->tid))
         thread = tasks_add_thread(tasks, process, record->tid, parent, record->time);
     if (thread && record->time >= self->counts_from)
-        off_cpu_begin(thread, ABSENCE_PREEMPTED, record->time);
+        off_cpu_begin(&self->off_cpu, thread, ABSENCE_PREEMPTED, record->time);
 }
 
 static void on_exit_record(struct perf_reader *self, uint32_t cpu, const struct perf_record *record)
@@ -246,6 +247,6 @@ void perf_reader_resume(struct perf_reader *self, uint64_t now)
 {
     ledger_reset_clocks(&self->recording->ledger);
     vec_for(thread, &self->recording->tasks.threads)
-        off_cpu_begin(*thread, ABSENCE_ASSUMED, now);
+        off_cpu_begin(&self->off_cpu, *thread, ABSENCE_ASSUMED, now);
     self->off_cpu.round_start = self->counts_from = now;
 }

@@ -60,8 +60,23 @@ static void set_total(struct reading *reading, enum resource resource, uint64_t 
     reading->known_of_process |= resource_bit(resource);
 }
 
-static bool read_process(struct reading *reading)
+static struct process_resources *state_of(struct tasks *tasks, struct process *process)
 {
+    return process->pid == tasks->command_pid ? &tasks->command_resources : &process->resources;
+}
+
+void resources_count_switch(struct tasks *tasks, struct process *process, bool is_involuntary)
+{
+    state_of(tasks, process)->switches[is_involuntary]++;
+}
+
+static bool read_process(struct reading *reading, enum switch_source switch_source)
+{
+    for (size_t i = 0; i < FIRST_IO_COUNTER && switch_source != SWITCHES_FROM_PROC; i++) {
+        reading->known_of_process |= resource_bit(COUNTERS[i].resource);
+        if (switch_source == SWITCHES_FROM_ENGINE)
+            set_total(reading, COUNTERS[i].resource, reading->state->switches[i]);
+    }
     /* The kernel adds a child's I/O to that of the parent that reaps it. Reading in this order shows if it has. */
     bool has_io = file_read(&reading->text, "/proc/%d/io", reading->pid);
     const struct process_status *status = &reading->status;
@@ -92,18 +107,24 @@ static void add_counters(struct reading *reading, struct thread_resources *threa
     }
 }
 
+static bool lacks(const struct reading *reading, enum resource resource)
+{
+    return !(reading->known_of_process & resource_bit(resource));
+}
+
 static void read_thread(struct reading *reading, pid_t tid, struct thread_resources *thread)
 {
     thread->was_read = true;
     if (tid == reading->pid)
         thread = &reading->state->leader;
-    if (!file_read(&reading->text, "/proc/%d/task/%d/status", reading->pid, tid))
-        return;
-    /* From here, since the process shows no memory once its first thread has exited. */
-    set_level(reading, RESOURCE_RSS, labelled_number(buffer_text(&reading->text), "VmRSS:", 10) * KIB);
-    set_level(reading, RESOURCE_PEAK_RSS, labelled_number(buffer_text(&reading->text), "VmHWM:", 10) * KIB);
-    add_counters(reading, thread, 0, FIRST_IO_COUNTER);
-    if (file_read(&reading->text, "/proc/%d/task/%d/io", reading->pid, tid))
+    if ((lacks(reading, RESOURCE_VOLUNTARY_SWITCHES) || !reading->row.values[RESOURCE_RSS]) &&
+        file_read(&reading->text, "/proc/%d/task/%d/status", reading->pid, tid)) {
+        /* From here, since the process shows no memory once its first thread has exited. */
+        set_level(reading, RESOURCE_RSS, labelled_number(buffer_text(&reading->text), "VmRSS:", 10) * KIB);
+        set_level(reading, RESOURCE_PEAK_RSS, labelled_number(buffer_text(&reading->text), "VmHWM:", 10) * KIB);
+        add_counters(reading, thread, 0, FIRST_IO_COUNTER);
+    }
+    if (lacks(reading, RESOURCE_READ_BYTES) && file_read(&reading->text, "/proc/%d/task/%d/io", reading->pid, tid))
         add_counters(reading, thread, FIRST_IO_COUNTER, THREAD_COUNTER_COUNT);
 }
 
@@ -155,8 +176,7 @@ static void write_sample(struct tasks *tasks, struct reading *reading, uint32_t 
 
 static void sample_process(struct tasks *tasks, struct process *process, uint64_t now)
 {
-    struct process_resources *state =
-        process->pid == tasks->command_pid ? &tasks->command_resources : &process->resources;
+    struct process_resources *state = state_of(tasks, process);
     uint64_t clock;
     if (state->has_ended || !process_cpu_time(process->pid, &clock))
         return;
@@ -168,7 +188,7 @@ static void sample_process(struct tasks *tasks, struct process *process, uint64_
     if (state->idle_reads >= process->threads.count) {
         reading.row = state->last;
         forget_counters(&reading.row);
-    } else if (read_process(&reading)) {
+    } else if (read_process(&reading, tasks->switch_source)) {
         read_threads(&reading, process);
     } else {
         return;
@@ -206,7 +226,7 @@ void resources_sample_ended_command(struct tasks *tasks, uint32_t process, uint6
 {
     struct process_resources *state = &tasks->command_resources;
     SCOPED(reading_deinit) struct reading reading = {tasks->command_pid, state};
-    if (state->has_ended || !read_process(&reading))
+    if (state->has_ended || !read_process(&reading, tasks->switch_source))
         return;
     read_final_usage(&reading);
     read_thread(&reading, reading.pid, &state->leader);

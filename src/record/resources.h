@@ -7,6 +7,14 @@
 #include "experiment/rows.h"
 
 struct tasks;
+struct process;
+
+/* /proc has context switches only by thread, which is costly with many, and forgets those of threads that end. */
+enum switch_source {
+    SWITCHES_FROM_PROC,
+    SWITCHES_FROM_ENGINE, /* by resources_count_switch */
+    SWITCHES_UNKNOWN,     /* that engine is paused */
+};
 
 enum { THREAD_COUNTER_COUNT = 6 };
 
@@ -20,6 +28,7 @@ struct thread_resources {
 struct process_resources {
     struct resource_row last;
     uint64_t totals[RESOURCE_COUNT];
+    uint64_t switches[2]; /* voluntary, involuntary */
     uint64_t clock;
     size_t next_thread;
     size_t idle_reads; /* of threads, since it last ran */
@@ -28,6 +37,7 @@ struct process_resources {
     struct thread_resources leader; /* which /proc shows for as long as the process */
 };
 
+void resources_count_switch(struct tasks *tasks, struct process *process, bool is_involuntary);
 /* Writes a sample of every live process. For a process that is older than the recording, counting starts at its first
  * sample, so take one right after attaching. */
 void resources_sample(struct tasks *tasks, uint64_t now);

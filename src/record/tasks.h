@@ -106,6 +106,7 @@ struct tasks {
     pid_t command_pid;
     char *const *command;
     struct process_resources command_resources;
+    enum switch_source switch_source;
     bool has_unread_arguments;
     bool has_escapees; /* a process went on where the kernel lets no one follow */
 };

@@ -90,7 +90,7 @@ void ticks_leave(struct ticks *ticks, uint32_t cpu_number, enum absence_kind why
     if (!cpu->thread)
         return;
     ticks->resting[cpu->timer.stream % RESTING_TIMERS] = cpu->timer;
-    off_cpu_begin(cpu->thread, why, cpu->since);
+    off_cpu_begin(ticks->off_cpu, cpu->thread, why, cpu->since);
     cpu->thread->cpu_plus_one = 0;
     cpu->thread = NULL;
 }

@@ -92,7 +92,8 @@ void waits_credit(struct waits *waits, struct thread *thread, struct blockage wi
         account->credit = 0;
     }
     account->witness = witness;
-    account->credit = MIN(account->credit + amount, MAX_CREDITS * amount);
+    if (amount)
+        account->credit = MIN(account->credit + amount, MAX_CREDITS * amount);
     spend_credit(waits, thread);
 }
 
