@@ -8,7 +8,7 @@
 #include "util/arena.h"
 
 /* What lookups have gathered is forgotten beyond these sizes, so that only what is still in use comes back. A unit
- * takes a thousand times as long to read again as a function. */
+ * takes far longer to read again than a function. */
 #define UNITS_BUDGET (28 * MIB)
 #define FUNCTIONS_BUDGET (4 * MIB)
 

@@ -3,11 +3,17 @@
 #include <ctype.h>
 #include <setjmp.h>
 
-/* libiberty's headers declare two functions that we already have, one of them with other parameters. */
+/* libiberty's headers declare functions that we already have, one of them with other parameters. */
 #define HAVE_DECL_BASENAME 1
+#define xcalloc libiberty_xcalloc
+#define xmalloc libiberty_xmalloc
 #define xmemdup libiberty_xmemdup
+#define xstrdup libiberty_xstrdup
 #include <libiberty/demangle.h>
+#undef xcalloc
+#undef xmalloc
 #undef xmemdup
+#undef xstrdup
 
 /* libiberty's own limit refuses names of over 1 KB, which templates often exceed. Its use of the stack grows with the
  * name, so there has to be one. */

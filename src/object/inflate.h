@@ -14,5 +14,5 @@ struct compressed {
 
 /* These fail unless the data is whole and of that size. */
 bool inflate_to_memory(const struct compressed *input, uint8_t *output);
-/* Needs little memory, and about three times as long. */
+/* Needs little memory, and about twice as long. */
 bool inflate_to_file(const struct compressed *input, int fd);

@@ -11,8 +11,9 @@ void range_index_deinit(struct range_index *index)
 
 void range_index_add(struct range_index *index, uint64_t start, uint64_t size, uint32_t id)
 {
-    struct range *last = index->ranges.count ? vec_last(&index->ranges) : NULL;
-    if (last && last->id == id && last->start + last->size == start && size <= UINT32_MAX - last->size)
+    struct range none = {.id = ~id};
+    struct range *last = index->ranges.count ? vec_last(&index->ranges) : &none;
+    if (last->id == id && last->start + last->size == start && size <= UINT32_MAX - last->size)
         last->size += (uint32_t)size;
     else
         vec_push(&index->ranges, (struct range){.start = start, .size = (uint32_t)MIN(size, UINT32_MAX), .id = id});

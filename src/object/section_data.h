@@ -1,5 +1,5 @@
 /* A section's contents, whichever way they are compressed: zlib or zstd by SHF_COMPRESSED, a ".zdebug" section, or the
- * xz of MiniDebugInfo. libelf would do the first and third, but with zlib, which takes three times as long, and
+ * xz of MiniDebugInfo. libelf would do the first and third, but with zlib, which takes twice as long, and
  * always into memory. Here, what would take too much of that goes to a nameless file in TMPDIR or /var/tmp. */
 #pragma once
 

@@ -1,4 +1,4 @@
-"""Names in recordings. tests/unit/object_symbolizer_test.py covers each form of debug information."""
+"""Names in recordings. tests/unit/test_object_symbolizer.py covers each form of debug information."""
 
 import re
 import threading

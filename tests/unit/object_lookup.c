@@ -25,10 +25,11 @@ static void print_answer(struct source_frames frames)
 
 int main(int count, char **words)
 {
+    if (count != 2)
+        return 1;
     SCOPED(object_release) struct object *object = NULL;
     SCOPED(error_release)
-    struct error *err =
-        count == 2 ? object_open(words[1], &object) : error_create("usage: object_lookup FILE <ADDRESSES");
+    struct error *err = object_open(words[1], &object);
     if (err) {
         fprintf(stderr, "%s\n", error_message(err));
         return 2;

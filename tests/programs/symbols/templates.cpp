@@ -4,10 +4,12 @@
 #include <map>
 #include <vector>
 
-namespace shapes {
-namespace {
-struct Grid {
-    std::vector<long> cells;
+namespace shapes
+{
+namespace
+{
+struct table {
+    std::vector<long> cells; // NOLINT(misc-non-private-member-variables-in-classes)
     __attribute__((always_inline)) long sum(unsigned step) const
     {
         long total = 0;
@@ -20,7 +22,7 @@ struct Grid {
 
 template <typename T> __attribute__((noinline)) T survey(T count, const char *label)
 {
-    Grid grid;
+    table grid;
     std::map<T, T> seen;
     for (T i = 0; i < count; i++)
         grid.cells.push_back(seen[i * 7 % 13]++ + label[0]);

@@ -14,7 +14,7 @@ INLINED unsigned long stir(unsigned long value)
 void discarded(void);
 void discarded(void)
 {
-    TEN(TEN(TEN(__asm__ volatile(".skip 16");)))
+    TEN(TEN(__asm__ volatile(".skip 160");))
 }
 
 static __attribute__((noinline, noreturn, cold)) void give_up(unsigned long value)

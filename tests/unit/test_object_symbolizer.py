@@ -102,8 +102,8 @@ def plain(in_empty_folder):
 
 
 @pytest.mark.parametrize("compiler, flags", [
-    *(("gcc", flags) for flags in ("", "-gdwarf-2", "-gdwarf-4", "-gdwarf64", "-no-pie", "-static", "-m32", "-flto",
-                                   "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold", "-gz=zlib")),
+    *(("gcc", flags) for flags in ("-g1", "-gdwarf-2", "-gdwarf-4", "-gdwarf64", "-no-pie", "-static", "-m32",
+                                   "-flto", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold", "-gz=zlib")),
     *(("clang", flags) for flags in ("", "-gdwarf-4", "-m32", "-gline-tables-only", "-flto=thin -fuse-ld=lld")),
 ])
 def test_c_in_each_layout(compiler, flags):
@@ -129,7 +129,7 @@ def test_cxx_names_are_spelled_in_full(compiler, flags):
     build(flags, compiler, [SOURCES / "templates.cpp"])
     found = {chain[:2] for chain in chains(assert_agrees_with_llvm("app"))}
     assert ("shapes::survey<int>(int, char const*)",
-            "shapes::(anonymous namespace)::Grid::sum(unsigned int) const") in found
+            "shapes::(anonymous namespace)::table::sum(unsigned int) const") in found
 
 
 @pytest.mark.parametrize("compiler, flags, packer", [
