@@ -16,7 +16,7 @@
 /* Room for `wanted` items in all. */
 #define vec_reserve(vec, wanted)          \
     ((void)((wanted) > (vec)->capacity && \
-            ((vec)->items = vec_grow((vec)->items, &(vec)->capacity, wanted, sizeof *(vec)->items))))
+            ((vec)->items = vec_grow((vec)->items, &(vec)->capacity, wanted, sizeof(__typeof__(*(vec)->items))))))
 
 #define vec_push(vec, ...) \
     (vec_reserve(vec, (vec)->count + 1), (void)((vec)->items[(vec)->count] = (__VA_ARGS__)), (void)(vec)->count++)
