@@ -29,7 +29,8 @@ static struct error *parse_option(struct arguments *arguments, char ***word)
     const char *text = **word;
     bool is_long = text[1] == '-';
     size_t length = is_long ? strcspn(text, "=") : 2;
-    const struct option_spec *spec = find_option(arguments->command, is_long ? '\0' : text[1], text + 2, length - 2);
+    const struct option_spec *spec =
+        find_option(arguments->command, (char)(is_long ? '\0' : text[1]), text + 2, length - 2);
     if (!spec)
         return error_create("unknown option '%.*s'", (int)length, text);
 

@@ -46,9 +46,10 @@ static void print_data(const struct checkup *checkup, const struct presentation 
 
 static int run(const struct arguments *arguments)
 {
+    if (arguments->operands.count)
+        return command_fail_usage(arguments, error_create("doctor takes no file or command"));
     struct presentation presentation;
-    struct error *err = arguments->operands.count ? error_create("doctor takes no file or command")
-                                                  : presentation_from_arguments(arguments, &presentation);
+    struct error *err = presentation_from_arguments(arguments, &presentation);
     if (err)
         return command_fail_usage(arguments, err);
     SCOPED(checkup_deinit) struct checkup checkup;

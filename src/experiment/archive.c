@@ -163,8 +163,8 @@ static struct error *extract_as(const struct experiment *experiment, const struc
     return err;
 }
 
-struct error *archive_extract(const struct experiment *experiment, const struct archived_file *file,
-                              const char *folder, char **written)
+struct error *archive_extract(const struct experiment *experiment, const struct archived_file *file, const char *folder,
+                              char **written)
 {
     SCOPED_FREE char *path = plain_path(file->path);
     SCOPED_FD int parent = open_parent(folder, path);

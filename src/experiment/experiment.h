@@ -120,7 +120,7 @@ struct experiment {
     bool is_being_recorded;
     uint64_t file_size;
     uint64_t damage_offset; /* of the first chunk that is wrong, or 0; a torn tail is no damage */
-    uint64_t duration; /* the latest time in it */
+    uint64_t duration;      /* the latest time in it */
     uint64_t lost;
     struct run_fact facts[FACT_RUN_KEY_COUNT]; /* by enum fact_key */
 

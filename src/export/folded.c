@@ -14,12 +14,13 @@ static uint32_t intern_label(struct string_pool *labels, const char *name, struc
     return string_pool_intern(labels, buffer_bytes(scratch));
 }
 
-/* Makes a tree of labels, in which functions that are written alike are one. */
-static void merge_by_label(const struct profile *profile, struct string_pool *labels, struct call_tree *tree)
+/* Makes a tree of labels, in which functions that are written alike are one. The caller frees the array of their texts.
+ */
+static const char **merge_by_label(const struct profile *profile, struct string_pool *labels, struct call_tree *tree)
 {
     SCOPED(buffer_deinit) struct buffer scratch = {0};
     SCOPED_FREE uint32_t *label_of = xcalloc(profile->functions.count + 1, sizeof *label_of);
-    SCOPED_FREE const char **texts = xcalloc(profile->functions.count + 1, sizeof *texts);
+    const char **texts = xcalloc(profile->functions.count + 1, sizeof *texts);
     for (size_t i = 0; i < profile->functions.count; i++) {
         label_of[i] = intern_label(labels, profile->functions.items[i].name, &scratch);
         texts[label_of[i]] = string_pool_text(labels, label_of[i]);
@@ -32,6 +33,7 @@ static void merge_by_label(const struct profile *profile, struct string_pool *la
         tree->nodes.items[merged[i]].self += node->self;
     }
     call_tree_finish(tree, texts);
+    return texts;
 }
 
 void export_folded(FILE *out, const struct profile *profile)
@@ -39,7 +41,7 @@ void export_folded(FILE *out, const struct profile *profile)
     SCOPED(string_pool_deinit) struct string_pool labels = {0};
     SCOPED(call_tree_deinit) struct call_tree tree;
     call_tree_init(&tree);
-    merge_by_label(profile, &labels, &tree);
+    SCOPED_FREE const char **texts = merge_by_label(profile, &labels, &tree);
 
     SCOPED(buffer_deinit) struct buffer line = {0};
     SCOPED_FREE size_t *line_sizes = xcalloc(tree.nodes.count, sizeof *line_sizes);
@@ -48,7 +50,7 @@ void export_folded(FILE *out, const struct profile *profile)
         line.size = line_sizes[node->parent];
         if (node->parent != CALL_TREE_ROOT)
             buffer_append_byte(&line, ';');
-        buffer_append_text(&line, string_pool_text(&labels, node->function));
+        buffer_append_text(&line, texts[node->function]);
         line_sizes[i] = line.size;
         if (node->self) {
             fwrite(line.data, 1, line.size, out);

@@ -110,7 +110,8 @@ struct error *binary_open(struct binary *binary, const struct experiment *experi
     SCOPED(error_release) struct error *of_archive = file ? open_archived(binary, experiment, object, file) : NULL;
     if (file && !of_archive)
         return NULL;
-    SCOPED(error_release) struct error *err = binary_open_installed(&experiment->objects.items[object], &binary->object);
+    SCOPED(error_release)
+    struct error *err = binary_open_installed(&experiment->objects.items[object], &binary->object);
     return err && of_archive ? TAKE(of_archive) : TAKE(err);
 }
 

@@ -15,8 +15,8 @@
 enum profile_detail {
     PROFILE_FUNCTIONS,
     /* With these no binary is read, unless a filter names a function. */
-    PROFILE_OBJECTS, /* each object has one function that stands for all of its code */
-    PROFILE_TASKS,   /* the tree is left empty, and tasks get their times */
+    PROFILE_OBJECTS,   /* each object has one function that stands for all of its code */
+    PROFILE_TASKS,     /* the tree is left empty, and tasks get their times */
     PROFILE_RESOURCES, /* the tree is left empty, and resource samples are read */
 };
 
@@ -47,7 +47,7 @@ struct task_times {
 struct profile_process {
     bool is_known;
     uint32_t pid;
-    const char *name; /* of its program; NULL if it is not known */
+    const char *name;    /* of its program; NULL if it is not known */
     const char *command; /* likewise */
     int exit;            /* see process_exit_code */
     const char *source;  /* the experiment's path */
@@ -69,10 +69,10 @@ struct profile {
     const char *unit;
     uint64_t total;
     bool is_filtered;
-    enum experiment_status status; /* complete only if every experiment is */
-    VEC(const char *) sources;     /* the experiments' paths */
+    enum experiment_status status;   /* complete only if every experiment is */
+    VEC(const char *) sources;       /* the experiments' paths */
     VEC(const char *) other_metrics; /* of the first experiment */
-    VEC(const char *) warnings;    /* whole sentences without the final stop */
+    VEC(const char *) warnings;      /* whole sentences without the final stop */
 
     VEC(struct profile_function) functions; /* those in the tree */
     struct call_tree tree;                  /* finished */

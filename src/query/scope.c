@@ -141,8 +141,8 @@ uint64_t scope_part(const struct scope *scope, struct task_id task, struct span 
     vec_for(window, &scope->windows) {
         if (!is_member(window, task) || window->time.to <= counted_until)
             continue;
-        part += part_before(span, value, window->time.to) -
-                part_before(span, value, MAX(window->time.from, counted_until));
+        part +=
+            part_before(span, value, window->time.to) - part_before(span, value, MAX(window->time.from, counted_until));
         counted_until = window->time.to;
     }
     return part;

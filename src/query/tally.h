@@ -9,7 +9,7 @@
 struct event_selection {
     const bool *threads;           /* by thread; NULL for all */
     const bool *stacks;            /* likewise by stack */
-    const struct scope *scope; /* likewise */
+    const struct scope *scope;     /* likewise */
     const struct filters *filters; /* for its CPUs; may be NULL */
 };
 
@@ -21,7 +21,7 @@ struct tally {
     uint64_t *by_thread;
     uint64_t total;
     uint64_t events;
-    uint64_t cut_events;         /* those whose outermost frame is MARKER_TRUNCATED */
+    uint64_t cut_events; /* those whose outermost frame is MARKER_TRUNCATED */
     uint64_t cut_value;
     uint64_t value_without_cpu; /* left out by a filter on CPUs because the CPU is not known */
 };

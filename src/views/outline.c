@@ -39,9 +39,9 @@ static uint32_t next_taken(const struct planner *planner, uint32_t node)
     return node;
 }
 
-static bool is_taken_child(const struct planner *planner, uint32_t parent, uint32_t node)
+static bool is_taken_child(const struct planner *planner, uint32_t above, uint32_t child)
 {
-    return node < planner->tree.nodes.items[parent].end && rank_of(planner, node) >= planner->cutoff;
+    return child < planner->tree.nodes.items[above].end && rank_of(planner, child) >= planner->cutoff;
 }
 
 static bool starts_branch(const struct planner *planner, uint32_t node)

@@ -115,7 +115,7 @@ static void add_timeline(const struct profile *profile, size_t limit, struct doc
         add_beside(vec_last(&rounds), row);
     }
     struct table *table = document_add_table(document, "timeline", COLUMNS, UNLIMITED);
-    size_t step = rounds.count > limit ? (rounds.count - 1) / limit + 1 : 1;
+    size_t step = rounds.count > limit ? (rounds.count - 1) / MAX(limit, 1) + 1 : 1;
     for (size_t first = 0; first < rounds.count; first += step) {
         struct resource_row sum = {0};
         for (size_t i = first; i < MIN(first + step, rounds.count); i++)
@@ -147,15 +147,15 @@ static void add_process_sums(const struct profile *profile, size_t limit, struct
         {"read", "Read", 6},     {"write", "Written", 7},
         {"name", "Program", 8},  {0},
     };
-    SCOPED_VEC VEC(struct resource_row) sums = {0};
-    vec_resize(&sums, profile->processes.count);
+    size_t count = profile->processes.count;
+    SCOPED_FREE struct resource_row *sums = xcalloc(count + 1, sizeof *sums);
     vec_for(row, &profile->resources) {
-        sums.items[row->process].process = row->process;
-        add_after(&sums.items[row->process], row);
+        sums[row->process].process = row->process;
+        add_after(&sums[row->process], row);
     }
-    vec_sort(&sums, compare_by_cpu);
+    qsort(sums, count, sizeof *sums, compare_by_cpu);
     struct table *table = document_add_table(document, "processes", COLUMNS, limit);
-    vec_for(sum, &sums) {
+    for (const struct resource_row *sum = sums; sum < sums + count; sum++) {
         if (!sum->known)
             continue;
         const struct profile_process *process = &profile->processes.items[sum->process];
@@ -181,7 +181,7 @@ struct error *build_resources(const struct view_request *request, struct documen
     }
     size_t process_rows = CLAMP(request->limit / 3, 1, MAX(profile->processes.count, 1));
     size_t taken = process_rows + LINES_BETWEEN_TABLES;
-    add_timeline(profile, request->limit > taken ? request->limit - taken : 1, document);
+    add_timeline(profile, MAX(request->limit, taken) - taken, document);
     add_process_sums(profile, process_rows, document);
     return NULL;
 }

@@ -69,7 +69,7 @@ const char *table_keep(struct table *table, const char *text);
 
 static inline size_t table_row_count(const struct table *table)
 {
-    return table->cells.count / table->width;
+    return table->width ? table->cells.count / table->width : 0;
 }
 
 static inline const struct cell *table_row(const struct table *table, size_t row)

@@ -2,9 +2,14 @@
 
 import struct
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
 
 import xxhash
 import zstandard
+
+Row = dict[str, Any]
+Names = tuple[str, ...]
 
 MAGIC = b"\x89SONDE\r\n"
 END, FILE_DATA = 13, 16
@@ -12,7 +17,7 @@ RESOURCES = ("user_time system_time minor_faults major_faults voluntary_switches
              "write_bytes disk_read_bytes disk_write_bytes rss peak_rss threads").split()
 
 
-def _columns(first, from_16=()):
+def _columns(first: str, from_16: Sequence[str] = ()) -> dict[int, str]:
     return {**dict(enumerate(first.split(), 1)), **dict(enumerate(from_16, 16))}
 
 
@@ -35,44 +40,44 @@ TABLES = {
 }
 
 
-def checksum(data):
+def checksum(data: bytes) -> int:
     return xxhash.xxh3_64_intdigest(data) & 0xffffffff
 
 
-def sealed(header):
+def sealed(header: bytes) -> bytes:
     return header + struct.pack("<I", checksum(header))
 
 
-def varint(number):
+def varint(number: int) -> bytes:
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
 class Cursor:
-    def __init__(self, data):
+    def __init__(self, data: bytes) -> None:
         self.data, self.at = data, 0
 
-    def __bool__(self):
+    def __bool__(self) -> bool:
         return self.at < len(self.data)
 
-    def varint(self):
+    def varint(self) -> int:
         byte = self.data[self.at]
         self.at += 1
         return byte if byte < 128 else byte & 127 | self.varint() << 7
 
-    def counted_bytes(self):
+    def counted_bytes(self) -> bytes:
         size = self.varint()
         self.at += size
         return self.data[self.at - size:self.at]
 
 
-def decode_table(columns, payload):
+def decode_table(columns: dict[int, str], payload: bytes) -> list[Row]:
     table = Cursor(payload)
     blank = {name.rstrip("*"): b"" if "*" in name else 0 for name in columns.values()}
     rows = [dict(blank) for _ in range(table.varint())]
     while table:
         column, encoding, cells, value = table.varint(), table.varint(), Cursor(table.counted_bytes()), 0
         for row in rows if column in columns else ():
-            cell = cells.counted_bytes() if encoding == 2 else cells.varint()
+            cell: Any = cells.counted_bytes() if encoding == 2 else cells.varint()
             value = (value + (cell >> 1 ^ -(cell & 1))) % 2**64 if encoding == 1 else cell
             row[columns[column].rstrip("*")] = value
     return rows
@@ -81,9 +86,11 @@ def decode_table(columns, payload):
 class Reader:
     """Reads a file that is whole. `chunks` has the kind and the raw payload at each offset."""
 
-    def __init__(self, data):
+    def __init__(self, data: bytes) -> None:
         assert data[:16] == sealed(MAGIC + struct.pack("<I", 1))
-        self.chunks, self.rows, at = {}, defaultdict(list), 16
+        self.chunks: dict[int, tuple[int, bytes]] = {}
+        self.rows: dict[str, list[Row]] = defaultdict(list)
+        at = 16
         while at < len(data):
             kind, subkind, stored, raw, _, _, expected = struct.unpack_from("<IIIIQQI", data, at)
             payload = data[at + 40:at + 40 + stored]
@@ -94,27 +101,27 @@ class Reader:
                 self.rows[name] += [{**row, "subkind": subkind} for row in decode_table(columns, self.chunks[at][1])]
             at += 40 + stored
 
-    def row(self, table, number):
+    def row(self, table: str, number: int) -> Row:
         return self.rows[table][number - 1]
 
-    def folded(self, metric):
+    def folded(self, metric: str) -> Counter[Names]:
         """The metric by stack of names, outermost first."""
-        names = {}
+        names: dict[int, Names] = {}
         for row in self.rows["names"]:
             name = self.row("strings", self.row("functions", row["function"])["name"])["text"]
             names[row["frame"]] = names.get(row["frame"], ())[:row["depth"]] + (name.decode(),)
-        stacks = [()]
+        stacks: list[Names] = [()]
         for row in self.rows["stacks"]:
             marker = self.row("objects", self.row("frames", row["frame"])["object"])["path"].decode()
             stacks.append(stacks[row["parent"]] + names.get(row["frame"], (marker,)))
-        sums = Counter()
+        sums: Counter[Names] = Counter()
         for term in (row for row in self.rows["metrics"] if row["name"] == metric.encode()):
             for event in self.rows["events"]:
                 if event["subkind"] == term["event_kind"]:
                     sums[stacks[event["stack"]]] += event[f"value{term['value']}"]
         return +sums
 
-    def contents(self, file):
+    def contents(self, file: Row) -> bytes:
         pieces, data = Cursor(file["pieces"]), b""
         while pieces:
             data += self.chunks[pieces.varint()][1]
@@ -122,7 +129,7 @@ class Reader:
         return data
 
 
-def chunk(kind, payload, subkind=0, first=0, last=0):
+def chunk(kind: int, payload: bytes, subkind: int = 0, first: int = 0, last: int = 0) -> bytes:
     sizes = (len(payload), len(payload))
     return sealed(struct.pack("<IIIIQQI", kind, subkind, *sizes, first, last, checksum(payload))) + payload
 
@@ -130,12 +137,12 @@ def chunk(kind, payload, subkind=0, first=0, last=0):
 class Writer:
     """Writes each row as a chunk of its own. Texts may be str, with surrogates for other bytes."""
 
-    def __init__(self, version=1):
+    def __init__(self, version: int = 1) -> None:
         self.data = sealed(MAGIC + struct.pack("<I", version))
-        self.counts = Counter()
-        self.known = {}
+        self.counts: Counter[str] = Counter()
+        self.known: dict[object, int] = {}
 
-    def add(self, table, subkind=0, **cells):
+    def add(self, table: str, subkind: int = 0, **cells: Any) -> int:
         """Returns the row's ID."""
         kind, columns = next((kind, columns) for kind, (name, columns) in TABLES.items() if name == table)
         ids = {name.rstrip("*"): column for column, name in columns.items()}
@@ -150,13 +157,13 @@ class Writer:
         self.counts[table] += 1
         return self.counts[table]
 
-    def intern(self, table, **cells):
+    def intern(self, table: str, **cells: Any) -> int:
         key = (table, *cells.items())
         if key not in self.known:
             self.known[key] = self.add(table, **cells)
         return self.known[key]
 
-    def frame(self, name):
+    def frame(self, name: str) -> int:
         """`name` is "[marker]", "function" of /bin/app, or "function@/PATH"."""
         if name.startswith("["):
             return self.intern("frames", object=self.intern("objects", kind=4, path=name))
@@ -166,15 +173,15 @@ class Writer:
         self.intern("names", frame=frame, function=self.intern("functions", name=string))
         return frame
 
-    def stack(self, *names):
+    def stack(self, *names: str) -> int:
         return self.intern("stacks", parent=self.stack(*names[:-1]), frame=self.frame(names[-1])) if names else 0
 
-    def archive(self, path, contents, role=2):
+    def archive(self, path: str, contents: bytes, role: int = 2) -> None:
         offset = len(self.data)
         self.data += chunk(FILE_DATA, contents)
         self.add("files", role=role, path=path, size=len(contents), hash=xxhash.xxh3_64_intdigest(contents),
                  pieces=varint(offset))
 
-    def end(self, time):
+    def end(self, time: int) -> "Writer":
         self.data += chunk(END, b"", last=time)
         return self

@@ -8,15 +8,17 @@
 """
 
 import json
+from typing import Any
 
 from file_format import RESOURCES, Writer
+from harness import Result, Workspace
 
 MS = 1_000_000
 MALLOC = "malloc@/lib/libc.so.6"
 SAMPLE, REMAINDER, BLOCKED, PREEMPTED = 1, 2, 3, 4
 
 
-def begin():
+def begin() -> Writer:
     writer = Writer()
     for name, kinds in dict(cpu=(1, 2), wait=(3, 4), wall=(1, 2, 3, 4)).items():
         for kind in kinds:
@@ -24,14 +26,14 @@ def begin():
     return writer
 
 
-def add_process(writer, pid, *arguments, start=0, parent=0):
+def add_process(writer: Writer, pid: int, *arguments: str, start: int = 0, parent: int = 0) -> int:
     process = writer.add("processes", pid=pid, parent=parent, time=start * MS)
     writer.add("facts", key=64, subject=process, time=start * MS, text=arguments[0].rpartition("/")[2])
     writer.add("facts", key=65, subject=process, text="".join(word + "\0" for word in arguments))
     return process
 
 
-def add_thread(writer, tid, process, name, start=0, end=None):
+def add_thread(writer: Writer, tid: int, process: int, name: str, start: int = 0, end: int = 0) -> int:
     thread = writer.add("threads", tid=tid, process=process, time=start * MS)
     writer.add("facts", key=96, subject=thread, text=name)
     if end:
@@ -39,17 +41,17 @@ def add_thread(writer, tid, process, name, start=0, end=None):
     return thread
 
 
-def add_event(writer, kind, thread, start, end, *names, cpu=None):
+def add_event(writer: Writer, kind: int, thread: int, start: int, end: int, *names: str, cpu: int = -1) -> None:
     writer.add("events", kind, time=start * MS, duration=(end - start) * MS, thread=thread, stack=writer.stack(*names),
-               cpu_plus_one=0 if cpu is None else cpu + 1, value0=(end - start) * MS)
+               cpu_plus_one=cpu + 1, value0=(end - start) * MS)
 
 
-def add_resources(writer, process, start, end, **values):
+def add_resources(writer: Writer, process: int, start: int, end: int, **values: int) -> None:
     known = sum(1 << RESOURCES.index(name) for name in values)
     writer.add("resources", process=process, known=known, time=end * MS, duration=(end - start) * MS, **values)
 
 
-def unfinished():
+def unfinished() -> Writer:
     writer = begin()
     app = add_process(writer, 10, "/bin/app", "-x")
     tool = add_process(writer, 20, "/usr/libexec/some/long/way/down/tool", "in.txt", start=300, parent=app)
@@ -74,26 +76,26 @@ def unfinished():
 
 
 class Example:
-    def __init__(self, work, file="x.sonde"):
+    def __init__(self, work: Workspace, file: str = "x.sonde") -> None:
         self.work = work
         self.path = work.path / file
 
-    def sonde(self, command, *options, **more):
+    def sonde(self, command: str, *options: str, **more: Any) -> Result:
         return self.work.sonde(command, self.path.name, *options, **more)
 
-    def text(self, command, *options, **env):
+    def text(self, command: str, *options: str, **env: str) -> str:
         return self.sonde(command, *options, env=env).check().stdout
 
-    def json(self, command, *options):
+    def json(self, command: str, *options: str) -> Any:
         return json.loads(self.text(command, *options, "--format", "json"))
 
-    def rows(self, keys, *options):
+    def rows(self, keys: str, *options: str) -> list[tuple[Any, ...]]:
         """Some keys of each row of a report, with times in ms."""
         times = ("self", "total", "cpu", "wait", "lifetime", "time", "duration", "user_time")
         return [tuple(row[key] / MS if key in times and row[key] else row[key] for key in keys.split())
                 for row in self.json("report", *options)["rows"]]
 
 
-def make_example(work, writer=None):
+def make_example(work: Workspace, writer: Writer | None = None) -> Example:
     work.write("x.sonde", (writer or unfinished().end(1000 * MS)).data)
     return Example(work)

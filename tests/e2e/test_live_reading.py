@@ -36,7 +36,8 @@ def test_follow_prints_a_line_of_json_for_each_change_and_ends_with_the_recordin
     with recording_by_hand(work) as add:
         follower = work.start(*FOLLOW, "--format", "json")
         report = json.loads(follower.read_line())
-        assert (report["status"], report["total"]) == ("incomplete", 100 * MS) and "being recorded" in report["warnings"][0]
+        assert (report["status"], report["total"]) == ("incomplete", 100 * MS)
+        assert "being recorded" in report["warnings"][0]
         add("second")
         wait_until(lambda: json.loads(follower.read_line())["total"] == 200 * MS)
     last = json.loads(follower.finish().check().stdout.splitlines()[-1])

@@ -16,8 +16,8 @@ import known_file
 from harness import Stacks
 from known_file import MS, SAMPLE, make_example
 
-VIEWS = [("--view", name) for name in ("functions", "tree", "objects", "threads", "processes")] + [("--function", "main")]
-ALL_VIEWS = [*VIEWS, ("--view", "resources")]
+VIEWS = [("--view", name) for name in ("functions", "tree", "objects", "threads", "processes")]
+ALL_VIEWS = [*VIEWS, ("--function", "main"), ("--view", "resources")]
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ FILTERS = [
 
 @pytest.mark.parametrize("words, expected", FILTERS)
 def test_a_filter_gives_the_same_total_in_every_view_and_export(example, words, expected):
-    for view in VIEWS[:5]:
+    for view in VIEWS:
         report = example.json("report", *view, *words.split())
         assert report["total"] == sum(row["self"] for row in report["rows"]) == expected * MS, view
     assert Stacks.parse(example.text("export", "--format", "folded", *words.split())).total == expected * MS
@@ -117,7 +117,8 @@ def test_hidden_objects_are_charged_to_their_callers(example):
 def test_several_files_add_up(example):
     example.work.write("y.sonde", example.path.read_bytes())
     assert example.rows("function self", "y.sonde", "--limit", "1") == [("malloc", 800)]
-    assert example.rows("tid file", "y.sonde", "--view", "threads", "--thread", "11") == [(11, "x.sonde"), (11, "y.sonde")]
+    assert example.rows("tid file", "y.sonde", "--view", "threads", "--thread", "11") == [
+        (11, "x.sonde"), (11, "y.sonde")]
 
 
 @pytest.mark.parametrize("view", ALL_VIEWS)
