@@ -37,7 +37,7 @@
 #define vec_swap_remove(vec, index) ((void)((vec)->items[index] = (vec)->items[(vec)->count - 1]), (void)(vec)->count--)
 
 #define vec_sort(vec, compare) \
-    ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
+    ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare) : (void)0)
 
 /* Declares `item` as a pointer to each item in turn. */
 #define vec_for(item, vec) \
