@@ -102,8 +102,10 @@ static void add_details(struct table *table, const struct experiment *experiment
         else
             buffer_append_text(&text, program_name(experiment, item->process));
         uint32_t id = string_pool_intern(&texts, buffer_bytes(&text));
-        vec_resize(&details, MAX(details.count, id + 1));
-        details.items[id] = (struct detail){id, details.items[id].amount + item->amount};
+        if (id >= details.count)
+            vec_push(&details, (struct detail){id, item->amount});
+        else
+            details.items[id].amount += item->amount;
     }
     vec_sort(&details, compare_details);
     for (size_t i = 0; i < MIN(details.count, MAX_DETAILS) && details.items[i].amount > budget->wall / DETAIL_SHARE;
