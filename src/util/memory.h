@@ -21,7 +21,7 @@ ALLOCATES PRINTF_LIKE(1) char *xformat(const char *format, ...);
 ALLOCATES __attribute__((format(printf, 1, 0))) char *xvformat(const char *format, va_list arguments);
 
 /* SCOPED(buffer_deinit) struct buffer text = {0};   releases the variable when it goes out of scope. */
-#define SCOPED(release) __attribute__((cleanup(release)))
+#define SCOPED(release) __attribute__((cleanup(release), unused))
 #define SCOPED_FREE SCOPED(free_pointee)
 
 /* Defines TYPE_release, for SCOPED(TYPE_release) on a pointer that TYPE_destroy frees. */

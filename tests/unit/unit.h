@@ -29,8 +29,10 @@ static inline uint64_t next_random_of_any_width(uint64_t *seed)
 
 static inline void assert_ok(struct error *err)
 {
-    if (err)
-        fail_msg("unexpected error: %s", error_message(err));
+    if (!err)
+        return;
+    fail_msg("unexpected error: %s", error_message(err));
+    abort(); /* cmocka does not declare that a failure never returns */
 }
 
 static inline void assert_error_mentions(struct error *err, const char *words)
