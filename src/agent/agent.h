@@ -36,6 +36,7 @@ struct agent_session {
     pid_t pid;
     _Atomic uint32_t slot_count;
     _Atomic bool has_unflushed_stacks;
+    _Atomic bool has_children;
     struct agent_thread threads[WIRE_MAX_SLOTS];
     uint16_t slot_by_pointer[1 << THREAD_CACHE_BITS];
 };

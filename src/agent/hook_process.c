@@ -97,6 +97,8 @@ static long follow_exec(const struct exec *exec)
 
     if (owns_session())
         flush_stacks();
+    else if (agent_session)
+        agent_session->has_children = true;
     /* Another sonde may be starting a command of its own. */
     if (obstacle == PRELOAD_POSSIBLE && !preload_find(exec->environment))
         return exec_with_agent(exec);
@@ -130,10 +132,8 @@ static int on_fexecve(int fd, char *const *arguments, char *const *environment)
 static _Noreturn void on_exit_call(int status)
 {
     if (owns_session()) {
-        /* The other threads' clocks and names are about to go too. */
-        if (agent_session->slot_count > 1)
-            agent_session->has_unflushed_stacks = true;
-        flush_stacks();
+        if (agent_session->has_unflushed_stacks || agent_session->has_children || agent_session->slot_count > 1)
+            hub_call(CALL_EXITING, 0, NULL);
         struct agent_thread *thread = thread_current();
         if (thread)
             write_farewell(thread, RECORD_EXIT, (uint32_t)status);
@@ -155,26 +155,30 @@ HOOK int dlclose(void *handle) /* NOLINT(readability-inconsistent-declaration-pa
     return result;
 }
 
-/* Through /proc if it can, since a policy may forbid code that has been writable. */
-static void overwrite_code(long memory_fd, void *address, const uint8_t *code, size_t size)
+static void overwrite_code(void *address, const uint8_t *code, size_t size)
 {
-    if (SYSCALL(pwrite64, memory_fd, (long)code, (long)size, (long)address) == (long)size)
-        return;
     long start = (long)address & -(long)ARCH_PAGE_SIZE;
     long length = (long)address + (long)size - start;
-    if (SYSCALL(mprotect, start, length, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+    if (SYSCALL(mprotect, start, length, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
+        __builtin_memcpy(address, code, size);
+        SYSCALL(mprotect, start, length, PROT_READ | PROT_EXEC);
         return;
-    __builtin_memcpy(address, code, size);
-    SYSCALL(mprotect, start, length, PROT_READ | PROT_EXEC);
+    }
+    /* A policy may forbid writable code. */
+    long fd = SYSCALL(openat, AT_FDCWD, (long)"/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    SYSCALL(pwrite64, fd, (long)code, (long)size, (long)address);
+    SYSCALL(close, fd);
 }
 
-static void replace(long memory_fd, const char *name, uint64_t replacement)
+static void replace(const char *name, uint64_t replacement)
 {
     struct symbol function = symbol_in_libc(name);
     uint8_t jump[ARCH_FAR_JUMP_SIZE];
     arch_encode_far_jump(jump, replacement);
     if (function.size >= sizeof jump)
-        overwrite_code(memory_fd, function.address, jump, sizeof jump);
+        overwrite_code(function.address, jump, sizeof jump);
 }
 
 void hook_process(const struct preload *preload)
@@ -183,11 +187,8 @@ void hook_process(const struct preload *preload)
     errno_location = symbol_in_libc("__errno_location").address;
     if (!errno_location)
         return;
-    long memory_fd = SYSCALL(openat, AT_FDCWD, (long)"/proc/self/mem", O_WRONLY | O_CLOEXEC);
-    replace(memory_fd, "execve", (uint64_t)on_execve);
-    replace(memory_fd, "execveat", (uint64_t)on_execveat);
-    replace(memory_fd, "fexecve", (uint64_t)on_fexecve);
-    replace(memory_fd, "_exit", (uint64_t)on_exit_call);
-    if (memory_fd >= 0)
-        SYSCALL(close, memory_fd);
+    replace("execve", (uint64_t)on_execve);
+    replace("execveat", (uint64_t)on_execveat);
+    replace("fexecve", (uint64_t)on_fexecve);
+    replace("_exit", (uint64_t)on_exit_call);
 }

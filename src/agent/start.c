@@ -57,6 +57,12 @@ static void join(void (*offer)(int fd))
         enter_thread(thread, 0, pointer == first_thread_pointer ? first_stack_top : pointer);
 }
 
+static void on_fork_in_parent(void)
+{
+    if (agent_session)
+        agent_session->has_children = true;
+}
+
 static void on_fork_in_child(void)
 {
     join(offer_after_fork);
@@ -73,6 +79,6 @@ void agent_start(char **environment)
     int (*register_at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) =
         symbol_in_libc("__register_atfork").address;
     if (register_at_fork)
-        register_at_fork(NULL, NULL, on_fork_in_child, NULL);
+        register_at_fork(NULL, on_fork_in_parent, on_fork_in_child, NULL);
     join(offer_at_start);
 }

@@ -100,7 +100,7 @@ static bool take_tick(uint32_t slot, int timer, const ucontext_t *context)
     } else if (!agent_session->link->is_paused) {
         if (thread->ticks_missed)
             report_missed_ticks(thread);
-        take_sample(thread, context);
+        take_sample(thread, arch_context_before_signals(context));
     }
     return true;
 }
@@ -192,8 +192,11 @@ void timer_start(struct agent_thread *thread)
     /* What pthread_getcpuclockid gives. */
     clockid_t clock = (clockid_t)(~(unsigned)thread->tid << 3 | 6);
     int timer = NO_TIMER;
-    if (SYSCALL(timer_create, clock, (long)&event, (long)&timer) != 0)
+    long result = SYSCALL(timer_create, clock, (long)&event, (long)&timer);
+    if (result != 0) {
+        record_write(thread, RECORD_NO_TIMER, (uint32_t)-result, (struct bytes){0});
         return;
+    }
     thread->timer = timer;
 
     /* The first tick of the kernel's that finds the thread running is to give a sample, however short its life. A timer

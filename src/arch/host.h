@@ -65,6 +65,20 @@ static inline void arch_context_registers(const ucontext_t *context, uint64_t va
         values[i] = (uint64_t)context->uc_mcontext.gregs[PLACES[i]];
 }
 
+/* When two signals come at once, the second interrupts the first one's handler before it has begun. This gives the
+ * place where the thread has really been. */
+static inline const ucontext_t *arch_context_before_signals(const ucontext_t *context)
+{
+    enum { KERNEL_CONTEXT_SIZE = 304 };
+    for (;;) {
+        const greg_t *registers = context->uc_mcontext.gregs;
+        if (registers[REG_RAX] != 0 || registers[REG_RDX] != registers[REG_RSP] + ARCH_WORD_SIZE ||
+            registers[REG_RSI] != registers[REG_RDX] + KERNEL_CONTEXT_SIZE || (uint64_t)registers[REG_RDI] - 1 >= 64)
+            return context;
+        context = (const ucontext_t *)registers[REG_RDX];
+    }
+}
+
 /* Whether the thread was on its way out of a system call, which leaves the address to return to in rcx. */
 static inline bool arch_context_follows_syscall(const ucontext_t *context)
 {

@@ -2,8 +2,9 @@
  * its thread has used since the one before, and never for an assumed period. */
 #include "record/timer_state.h"
 
-/* Nothing announces a library that an injected agent's process unloads. */
-#define MAPPINGS_LIFETIME (200 * MILLISECOND)
+/* Nothing announces a new library, and its file may soon be deleted. Long lists are read more rarely. */
+#define MAPPINGS_LIFETIME (20 * MILLISECOND)
+#define LIFETIME_PER_MAPPING (2 * MILLISECOND)
 
 bool timer_read_mappings(struct timer_engine *self, struct process *process)
 {
@@ -12,6 +13,13 @@ bool timer_read_mappings(struct timer_engine *self, struct process *process)
     process->timer->mappings_time = self->now;
     tasks_scan_mappings(&self->recording->tasks, process, self->now);
     return true;
+}
+
+bool timer_refresh_mappings(struct timer_engine *self, struct process *process)
+{
+    uint64_t read_at = process->timer->mappings_time;
+    uint64_t lifetime = MAPPINGS_LIFETIME + LIFETIME_PER_MAPPING * process->space.mappings.count;
+    return (!read_at || self->now > read_at + lifetime) && timer_read_mappings(self, process);
 }
 
 /* Makes the time up to `cpu_time` the thread's debt. Returns false if there is none. */
@@ -37,9 +45,8 @@ static uint32_t unwind(struct timer_engine *self, struct thread *thread, uint64_
                        const struct registers *registers, struct stack_window copy)
 {
     struct process *process = thread->process;
-    uint64_t read_at = process->timer->mappings_time;
-    if (!read_at || self->now > read_at + MAPPINGS_LIFETIME ||
-        !address_space_find(&process->space, (struct run_address){registers->values[ARCH_PC]}))
+    timer_refresh_mappings(self, process);
+    if (!address_space_find(&process->space, (struct run_address){registers->values[ARCH_PC]}))
         timer_read_mappings(self, process);
     uint32_t stack = recording_stack(self->recording, thread, time, registers, copy);
     /* A caller may lie in a library that has just been loaded. */
@@ -80,9 +87,9 @@ void timer_charge_tick(struct timer_engine *self, struct thread *thread, const s
     struct timer_thread *timer = thread->timer;
     uint32_t stack = unwind(self, thread, time, &registers, copy);
     uint32_t leaf = follows_syscall ? ingest_marker(ingest, MARKER_KERNEL) : 0;
-    if (timer->routine && !timer->sampled_stack && is_whole(thread, stack)) {
+    if (timer->kin && !timer->sampled_stack && is_whole(thread, stack)) {
         uint32_t estimate = label_as_estimate(ingest, thread);
-        id_map_set(&self->estimates, timer->routine, leaf ? ingest_stack(ingest, estimate, leaf) : estimate);
+        id_map_set(&self->estimates, timer->kin, leaf ? ingest_stack(ingest, estimate, leaf) : estimate);
     }
     timer->sampled_stack = leaf ? ingest_stack(ingest, stack, leaf) : stack;
     ledger_charge_sample(&self->recording->ledger, thread, time, 0, timer->sampled_stack);
@@ -106,13 +113,13 @@ static uint32_t guess_stack(struct timer_engine *self, const struct thread *thre
     bool is_little = thread->account.debt <= self->longest_gap;
     if (timer->sampled_stack && is_little)
         return timer->sampled_stack;
-    if (!timer->routine)
-        return self->recording->ledger.unsampled_stack;
-    uint32_t estimate = id_map_get(&self->estimates, timer->routine);
-    if (estimate == ID_NONE || !is_little)
-        return ingest_stack(ingest, ingest_stack(ingest, 0, timer->routine), ingest_marker(ingest, MARKER_UNSAMPLED));
-    self->estimated_time += thread->account.debt;
-    return estimate;
+    uint32_t estimate = id_map_get(&self->estimates, timer->kin);
+    if (estimate != ID_NONE && is_little) {
+        self->estimated_time += thread->account.debt;
+        return estimate;
+    }
+    uint32_t root = timer->routine ? ingest_stack(ingest, 0, timer->routine) : 0;
+    return ingest_stack(ingest, root, ingest_marker(ingest, MARKER_UNSAMPLED));
 }
 
 void timer_charge_rest(struct timer_engine *self, struct thread *thread, uint64_t cpu_time, uint64_t time)

@@ -1,138 +1,20 @@
 /* The engine that samples from inside the target, for where perf_event is forbidden. */
 #include <errno.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "os/machine.h"
+#include "record/agent_errand.h"
 #include "record/agent_inject.h"
 #include "record/timer_state.h"
 
 #define LOOK_INTERVAL (5 * MILLISECOND)
 #define MAX_LOOK_INTERVAL (200 * MILLISECOND)
 #define DRAIN_INTERVAL (10 * MILLISECOND)
-/* While a program is starting that the agent has to be injected into. */
 #define HURRIED_INTERVAL (200 * MICROSECOND)
-#define MAX_HURRY (10 * MILLISECOND)
 /* An exec that has not shown by then has failed. */
 #define MAX_EXEC_TIME SECOND
 /* Looks take no more than one part in this many of a CPU. */
 enum { LOOK_SHARE = 30 };
-
-static void on_thread_start(struct timer_engine *self, struct thread *thread, const struct agent_record *record)
-{
-    struct cursor cursor = cursor_over(record->payload);
-    struct run_address routine = {cursor_u64(&cursor)};
-    struct process *process = thread->process;
-    thread->timer->has_slot = true;
-    if (!routine.value)
-        return;
-    if (!process->timer->mappings_time || !address_space_find(&process->space, routine))
-        timer_read_mappings(self, process);
-    thread->timer->routine = ingest_frame(&self->recording->ingest, &process->space, routine);
-}
-
-static void on_farewell(struct timer_engine *self, struct thread *thread, const struct agent_record *record,
-                        uint64_t time)
-{
-    struct cursor cursor = cursor_over(record->payload);
-    uint64_t cpu_time = cursor_u64(&cursor);
-    struct bytes name_bytes = cursor_bytes(&cursor, sizeof thread->name);
-    if (cursor.failed)
-        return;
-    char name[sizeof thread->name] = {0};
-    memcpy(name, name_bytes.data, sizeof name - 1);
-    tasks_name_thread(&self->recording->tasks, thread, name, time);
-    thread->timer->schedule.run_time = cpu_time;
-    thread->timer->end = MAX(time, 1);
-    thread->timer->has_slot = false;
-}
-
-static void on_exit_record(struct timer_engine *self, const struct process *process, uint32_t status, uint64_t time)
-{
-    vec_for(thread, &process->threads)
-        if (!(*thread)->timer->end || (*thread)->timer->end > time)
-            (*thread)->timer->end = MAX(time, 1);
-    /* Older kernels forget it as soon as the parent has asked. */
-    if (process->pid != self->recording->tasks.command_pid)
-        writer_add_fact(self->recording->writer,
-                        (struct fact_row){FACT_PROCESS_STATUS, process->id, time, (status & 0xff) << 8});
-}
-
-static void on_record(void *context, const struct agent_record *record)
-{
-    struct timer_engine *self = context;
-    struct recording *recording = self->recording;
-    uint64_t time = time_between(recording->origin, record->time);
-    struct process *process = tasks_find_process(&recording->tasks, record->link->pid);
-    bool is_start = record->kind == RECORD_THREAD_START;
-    struct thread *thread =
-        process ? timer_find_thread(self, process, record->tid, is_start ? time : TIME_NEVER) : NULL;
-    if (!thread)
-        return;
-    if (is_start)
-        on_thread_start(self, thread, record);
-    else if (record->kind == RECORD_TICK)
-        timer_charge_tick(self, thread, record, time);
-    else if (record->kind == RECORD_TICKS_MISSED)
-        writer_add_fact(recording->writer, (struct fact_row){FACT_LOST, 0, time, record->value});
-    else if (record->kind == RECORD_UNLOADED)
-        process->timer->mappings_time = 0;
-    else if (record->kind == RECORD_THREAD_END || record->kind == RECORD_EXIT)
-        on_farewell(self, thread, record, time);
-
-    if (record->kind == RECORD_TICKS_MISSED)
-        thread->timer->has_missed_ticks = true;
-    if (record->kind == RECORD_EXIT)
-        on_exit_record(self, process, record->value, time);
-}
-
-static void on_joined(struct timer_engine *self, struct process *process, bool is_new_program)
-{
-    struct timer_process *timer = process->timer;
-    if (is_new_program)
-        timer_greet_program(self, process);
-    timer->has_had_agent = true;
-    timer->is_refused = false;
-    tasks_read_arguments(&self->recording->tasks, self->now, recording_now(self->recording));
-}
-
-/* An agent in another PID namespace gives an ID that is some stranger's here. */
-static bool is_in_family(struct timer_engine *self, pid_t pid)
-{
-    struct process_status status;
-    const struct tasks *tasks = &self->recording->tasks;
-    return tasks_find_process(tasks, pid) ||
-           (process_read_status(pid, 0, &status) && tasks_find_process(tasks, status.parent));
-}
-
-static void on_call(void *context, const struct wire_call *call, int problem)
-{
-    struct timer_engine *self = context;
-    bool has_joined = !problem && (call->kind == CALL_STARTED || call->kind == CALL_FORKED);
-    self->recording->tasks.has_escapees |= problem || call->kind == CALL_LEAVING;
-    struct process *process = has_joined || is_in_family(self, call->pid) ? timer_find_process(self, call->pid) : NULL;
-    if (!process) {
-        if (has_joined)
-            agents_drop(&self->agents, call->pid);
-    } else if (has_joined) {
-        on_joined(self, process, call->kind == CALL_STARTED);
-    } else if (call->kind == CALL_FLUSH && process->threads.count > 1) {
-        timer_read_names(self, process);
-        timer_watch_process(self, process, true);
-    } else if (call->kind == CALL_LEAVING) {
-        process->timer->leaving_time = self->now;
-        snprintf(process->timer->next_name, sizeof process->timer->next_name, "%s", call->name);
-        self->hurry_until = self->now + MAX_HURRY;
-        self->next_look = 0;
-    }
-}
-
-static void on_damage(void *context, pid_t pid)
-{
-    struct timer_engine *self = context;
-    notices_warn(&self->recording->ingest.notices,
-                 "process %d has overwritten the agent's memory, so some of its time is [unsampled]", pid);
-}
 
 static void take_records(struct timer_engine *self)
 {
@@ -186,6 +68,16 @@ static void watch_and_enter(struct timer_engine *self)
     self->next_look = self->now + (self->now < self->hurry_until ? HURRIED_INTERVAL : interval);
 }
 
+static void flush(struct timer_engine *self)
+{
+    vec_for(thread, &self->recording->tasks.threads)
+        timer_flush_waits(self, *thread, false, self->now);
+    /* It replaces the rate that was asked for. */
+    if (self->highest_rate)
+        writer_add_fact(self->recording->writer, (struct fact_row){FACT_FREQUENCY, 0, self->now, self->highest_rate});
+    self->highest_rate = 0;
+}
+
 static struct engine_wish drain(struct engine *engine)
 {
     struct timer_engine *self = (struct timer_engine *)engine;
@@ -195,8 +87,7 @@ static struct engine_wish drain(struct engine *engine)
     if (self->now >= self->next_look)
         watch_and_enter(self);
     if (must_flush)
-        vec_for(thread, &recording->tasks.threads)
-            timer_flush_waits(self, *thread, false, self->now);
+        flush(self);
     return (struct engine_wish){MIN(self->next_look, self->now + DRAIN_INTERVAL), &self->bell, 1};
 }
 
@@ -234,7 +125,7 @@ static void finish(struct engine *engine)
     if (self->estimated_time * 100 > recording->ledger.charged)
         notices_warn(&recording->ingest.notices,
                      "%.0f%% of the CPU time was spent in threads too short for a tick: it is under " MARKER_ESTIMATED
-                     ", with the stacks of threads that started in the same function",
+                     ", with the stacks of threads that started in the same function or program",
                      100.0 * (double)self->estimated_time / (double)recording->ledger.charged);
 }
 
@@ -259,12 +150,12 @@ static char *const *environment(struct engine *engine, char *const *command)
     return entries;
 }
 
-/* The agent goes in before anything is added to the recording, so that a refusal leaves no trace. */
+/* A process is entered only once it runs. */
 static struct error *attach(struct timer_engine *self, const pid_list *pids)
 {
     vec_for(pid, pids) {
-        struct error *err = agent_inject(&self->agents, *pid, NULL, 0);
-        if (err && error_code(err) != EAGAIN && error_code(err) != ESRCH)
+        struct error *err = errand_check(*pid);
+        if (err && error_code(err) != ESRCH)
             return error_wrap(err, "cannot attach to process %d", *pid);
         error_destroy(err);
     }
@@ -281,7 +172,7 @@ static struct error *attach(struct timer_engine *self, const pid_list *pids)
 
 static struct error *start(struct timer_engine *self, const struct engine_request *request)
 {
-    TRY(agents_init(&self->agents, (struct agent_listener){self, on_record, on_call, on_damage}, request->period));
+    TRY(agents_init(&self->agents, timer_listener(self), request->period));
     if (access("/proc/self/schedstat", R_OK) != 0)
         return error_advise(error_from_errno(errno, "the timer engine needs /proc/self/schedstat"),
                             "Use a kernel with CONFIG_SCHED_INFO.");
@@ -294,10 +185,12 @@ struct error *timer_engine_create(struct recording *recording, const struct engi
 {
     if (request->scope == ENGINE_MACHINE)
         return error_advise(error_create("the timer engine cannot record the whole machine"), "Use --engine perf.");
+    uint64_t tick = machine_tick();
     struct timer_engine *self = xmalloc(sizeof *self);
     *self = (struct timer_engine){.engine = {drain, set_paused, finish, destroy, environment},
                                   .recording = recording,
-                                  .longest_gap = request->period + 2 * machine_tick()};
+                                  .longest_gap = request->period + 2 * tick,
+                                  .highest_rate = request->period < tick ? SECOND / tick : 0};
     struct error *err = start(self, request);
     if (err)
         destroy(&self->engine);

@@ -32,11 +32,9 @@ static bool needs_agent(struct timer_engine *self, struct thread *thread)
         return false;
     if (timer->has_slot)
         return is_silenced(self, thread);
-    /* A preloaded agent announces a thread before that has done anything. */
-    const struct timer_process *process = thread->process->timer;
-    uint64_t patience = process->has_had_agent ? MIN_RUN_TIME : process->patience;
-    bool is_running = !timer->blockage.stack && !process->patience;
-    return is_running || timer->schedule.run_time > timer->silence_checked + patience;
+    uint64_t patience = thread->process->timer->patience;
+    bool is_running = !timer->blockage.stack && !patience;
+    return is_running || timer->schedule.run_time > timer->silence_checked + MAX(patience, MIN_RUN_TIME);
 }
 
 static void note_refusal(struct timer_engine *self, struct process *process, const struct error *err)
@@ -64,6 +62,7 @@ static void inject(struct timer_engine *self, struct process *process, const pid
         note_refusal(self, process, err);
     } else if (!err && !process->timer->has_had_agent) {
         process->timer->has_had_agent = true;
+        process->timer->patience = 0;
         timer_check_program(self, process);
     }
 }
@@ -74,17 +73,20 @@ void timer_enter(struct timer_engine *self, struct process *process)
     if (process->timer->leaving_time || !process->timer->program)
         return;
     SCOPED_VEC pid_list tids = {0};
-    vec_for(entry, &process->threads) {
-        struct thread *thread = *entry;
-        if (!needs_agent(self, thread))
-            continue;
+    vec_for(thread, &process->threads)
+        if (needs_agent(self, *thread))
+            vec_push(&tids, (*thread)->tid);
+    if (!tids.count || timer_check_program(self, process))
+        return;
+
+    vec_for(tid, &tids) {
+        struct thread *thread = tasks_find_thread(&self->recording->tasks, process->pid, *tid);
         if (thread->timer->has_slot)
             notices_warn(&self->recording->ingest.notices,
                          "%s has kept the timer's signal from the agent, so some of its time is [unsampled]",
                          thread->name);
         timer_write_off(self, thread, thread->timer->schedule.run_time, self->now);
-        vec_push(&tids, thread->tid);
     }
-    if (tids.count && !process->timer->is_refused)
+    if (!process->timer->is_refused)
         inject(self, process, &tids);
 }

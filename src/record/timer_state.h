@@ -7,6 +7,12 @@
 #include "record/agents.h"
 #include "record/engine.h"
 
+/* Values of `patience`. The loader may take long over a large program; a child that is soon to exec is left alone. */
+#define PATIENCE_WITH_PRELOAD (40 * MILLISECOND)
+#define PATIENCE_WITHOUT MILLISECOND
+/* For this long after the start of a program that the agent has to be injected into, looks come quickly. */
+#define MAX_HURRY (10 * MILLISECOND)
+
 /* What /proc/PID/task/TID/schedstat tells. */
 struct schedule {
     uint64_t run_time; /* that of a running thread lags by up to a tick */
@@ -25,6 +31,7 @@ struct timer_thread {
     /* timer_cpu.c */
     uint64_t cpu_time;      /* the reading of its clock up to which it has been charged */
     uint32_t routine;       /* the frame of its start routine, or 0 */
+    uint64_t kin;           /* the same for threads that may be expected to do the same; 0 if there are none */
     uint32_t sampled_stack; /* the last, or 0 */
     bool has_missed_ticks;
 
@@ -46,9 +53,11 @@ struct timer_thread {
 struct timer_process {
     uint64_t program;       /* tells one exec from the next; 0 if it is not known yet */
     uint64_t patience;      /* the CPU time that a thread may use before an agent is no longer expected by itself */
+    bool is_awaited;        /* it is known that none was preloaded */
     bool is_refused;        /* an agent cannot be injected */
     bool has_had_agent;     /* in this program */
     uint64_t mappings_time; /* when they were last read; 0 if they have to be read again */
+    bool has_run;           /* since then */
     /* It has announced an exec into which no agent can be preloaded, and that has yet to be seen. */
     uint64_t leaving_time;
     char next_name[16];
@@ -59,18 +68,23 @@ struct timer_engine {
     struct recording *recording;
     struct agents agents;
     struct pollfd bell;
-    uint64_t longest_gap; /* between the samples of a thread that runs its own code */
+    uint64_t longest_gap;  /* between the samples of a thread that runs its own code */
+    uint64_t highest_rate; /* of samples, if that is less than was asked for, until it has been stored */
     bool is_paused;
     uint64_t now; /* at the start of the pass */
 
     enum preload_obstacle command_obstacle;
-    struct id_map estimates; /* by a start routine's frame: the latest first sample of a thread that began there */
+    struct id_map estimates; /* by kin: the latest first sample of such a thread */
     uint64_t estimated_time;
     struct id_map left_out; /* the processes that were running before an attachment */
     uint64_t next_look;
     uint64_t hurry_until;
     uint64_t look_cost;
 };
+
+/* timer_news.c */
+
+struct agent_listener timer_listener(struct timer_engine *self);
 
 /* timer_tasks.c */
 
@@ -83,8 +97,8 @@ struct process *timer_find_process(struct timer_engine *self, pid_t pid);
 struct thread *timer_find_thread(struct timer_engine *self, struct process *process, pid_t tid, uint64_t birth);
 /* Adds the threads that /proc lists. */
 void timer_find_threads(struct timer_engine *self, struct process *process);
-/* Notes an exec, if there has been one. */
-void timer_check_program(struct timer_engine *self, struct process *process);
+/* Notes an exec if there has been one, and returns whether there has. */
+bool timer_check_program(struct timer_engine *self, struct process *process);
 /* Notes an exec. The process's link, if it has one, is the new program's. */
 void timer_begin_program(struct timer_engine *self, struct process *process);
 /* Likewise when its agent has called, unless the exec has been seen already. */
@@ -105,6 +119,8 @@ void timer_write_off(struct timer_engine *self, struct thread *thread, uint64_t 
 void timer_charge_rest(struct timer_engine *self, struct thread *thread, uint64_t cpu_time, uint64_t time);
 /* Reads the process's mappings, unless that has been done in this pass. Returns whether it did. */
 bool timer_read_mappings(struct timer_engine *self, struct process *process);
+/* Likewise, if they are old. */
+bool timer_refresh_mappings(struct timer_engine *self, struct process *process);
 
 /* timer_waits.c */
 
@@ -119,6 +135,7 @@ void timer_flush_waits(struct timer_engine *self, struct thread *thread, bool is
 
 /* Looks at the threads that are due, or at all of them. */
 void timer_watch_process(struct timer_engine *self, struct process *process, bool at_all);
+void timer_find_children(struct timer_engine *self, const struct thread *thread);
 void timer_read_names(struct timer_engine *self, struct process *process);
 
 /* timer_entry.c */

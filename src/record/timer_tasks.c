@@ -7,10 +7,6 @@
 #include "os/file.h"
 #include "record/timer_state.h"
 
-/* In CPU time: the loader may take long over a large program, and a fork's child needs next to none. */
-#define PATIENCE_WITH_PRELOAD (40 * MILLISECOND)
-#define PATIENCE_WITHOUT MILLISECOND
-
 /* Values of `program`. */
 enum { PROGRAM_UNKNOWN, PROGRAM_HIDDEN };
 /* Descriptors are kept only below this, to leave room under a low limit. */
@@ -91,7 +87,7 @@ void timer_take_up_command(struct timer_engine *self)
         return;
     bool is_preloaded = self->command_obstacle == PRELOAD_POSSIBLE;
     equip_process(thread->process, PROGRAM_UNKNOWN, is_preloaded ? PATIENCE_WITH_PRELOAD : 0);
-    tasks->has_escapees |= !is_preloaded;
+    tasks->has_escapees |= thread->process->timer->is_awaited = !is_preloaded;
     char name[sizeof thread->name];
     snprintf(name, sizeof name, "%s", path_base_name(tasks->command[0]));
     tasks_exec(tasks, equip_thread(thread, 0), name, 0);
@@ -112,10 +108,8 @@ void timer_take_up_process(struct timer_engine *self, pid_t pid)
         timer_restart_waits(thread, recording_now(self->recording));
         thread->timer->cpu_time = thread->timer->silence_checked = thread->timer->schedule.run_time;
     }
-    if (!process)
-        return;
-    equip_process(process, identify_program(process), 0);
-    process->timer->has_had_agent = agents_find(&self->agents, pid);
+    if (process)
+        equip_process(process, identify_program(process), 0);
 }
 
 struct process *timer_find_process(struct timer_engine *self, pid_t pid)
@@ -176,7 +170,7 @@ static void note_missed_program(struct timer_engine *self, struct thread *thread
     const struct timer_process *timer = thread->process->timer;
     if (timer->leaving_time)
         tasks_exec(&self->recording->tasks, thread, timer->next_name, MIN(timer->leaving_time, time));
-    if (timer->leaving_time || (!timer->patience && !timer->has_had_agent && !timer->is_refused))
+    if (timer->leaving_time || (timer->is_awaited && !timer->has_had_agent && !timer->is_refused))
         notices_warn(&self->recording->ingest.notices,
                      "%s ended before the agent could enter it, so its time is [unsampled]", thread->name);
 }
@@ -220,7 +214,7 @@ static struct thread *find_survivor(struct timer_engine *self, struct process *p
         timer_restart_waits(thread, self->now);
         timer->cpu_time = timer->schedule.run_time;
     }
-    timer->end = timer->sampled_stack = timer->routine = 0;
+    timer->end = timer->kin = timer->sampled_stack = timer->routine = 0;
     timer->is_gone = timer->has_slot = false;
     timer->silence_checked = timer->schedule.run_time;
     return thread;
@@ -230,10 +224,11 @@ void timer_begin_program(struct timer_engine *self, struct process *process)
 {
     struct timer_process *timer = process->timer;
     struct thread *thread = find_survivor(self, process);
-    *timer = (struct timer_process){identify_program(process), timer->leaving_time ? 0 : timer->patience};
+    *timer = (struct timer_process){identify_program(process), timer->leaving_time ? 0 : timer->patience,
+                                    timer->leaving_time != 0};
     struct process_status status = {0};
-    process_read_status(process->pid, 0, &status);
-    tasks_exec(&self->recording->tasks, thread, status.name, self->now);
+    bool exists = process_read_status(process->pid, 0, &status);
+    tasks_exec(&self->recording->tasks, thread, exists ? status.name : "?", MAX(self->now, thread->timer->birth));
 }
 
 void timer_greet_program(struct timer_engine *self, struct process *process)
@@ -243,10 +238,9 @@ void timer_greet_program(struct timer_engine *self, struct process *process)
     if (timer->has_had_agent || (timer->program != PROGRAM_UNKNOWN && timer->program != program))
         timer_begin_program(self, process);
     timer->program = program;
-    timer->patience = PATIENCE_WITH_PRELOAD;
 }
 
-void timer_check_program(struct timer_engine *self, struct process *process)
+bool timer_check_program(struct timer_engine *self, struct process *process)
 {
     struct timer_process *timer = process->timer;
     uint64_t program = identify_program(process);
@@ -254,13 +248,14 @@ void timer_check_program(struct timer_engine *self, struct process *process)
     bool is_same = program == PROGRAM_UNKNOWN || program == timer->program ||
                    (program == PROGRAM_HIDDEN && timer->has_had_agent && !timer->leaving_time);
     if (is_same)
-        return;
+        return false;
     if (timer->program == PROGRAM_UNKNOWN) {
         timer->program = program;
-        return;
+        return false;
     }
     agents_drop(&self->agents, process->pid);
     timer_begin_program(self, process);
+    return true;
 }
 
 void timer_release_tasks(struct timer_engine *self)

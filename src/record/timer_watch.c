@@ -29,7 +29,7 @@ void timer_read_names(struct timer_engine *self, struct process *process)
             read_name(self, *thread);
 }
 
-static void find_children(struct timer_engine *self, const struct thread *thread)
+void timer_find_children(struct timer_engine *self, const struct thread *thread)
 {
     SCOPED(buffer_deinit) struct buffer text = {0};
     file_read(&text, "/proc/%d/task/%d/children", thread->process->pid, thread->tid);
@@ -49,7 +49,7 @@ static bool inspect(struct timer_engine *self, struct thread *thread)
     timer->next_inspection = self->now + CLAMP(age / 4, MIN_INSPECTION_INTERVAL, MAX_INSPECTION_INTERVAL);
     timer->has_run = false;
     read_name(self, thread);
-    find_children(self, thread);
+    timer_find_children(self, thread);
     return true;
 }
 
@@ -164,6 +164,10 @@ void timer_watch_process(struct timer_engine *self, struct process *process, boo
     }
     if (is_active && !has_hooks)
         timer_check_program(self, process);
+    /* A process that is gone in a moment is not worth it. */
+    process->timer->has_run |= is_active;
+    if (process->timer->has_run && process->timer->mappings_time && timer_refresh_mappings(self, process))
+        process->timer->has_run = false;
     if ((has_hooks ? was_inspected || at_all : is_active) && has_unknown_threads(process))
         timer_find_threads(self, process);
 }

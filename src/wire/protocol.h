@@ -25,6 +25,7 @@ enum call_kind {
     CALL_STARTED = 1, /* a new program offers the memfd `argument` as its link */
     CALL_FORKED,      /* so does the child of a fork */
     CALL_FLUSH,       /* mappings are about to go, so the records that refer to them must be read now */
+    CALL_EXITING,     /* so is the process, with all that /proc tells of its threads and children */
     CALL_LEAVING,     /* about to exec `name`, into which no agent can be preloaded; `argument` is the obstacle */
 };
 
@@ -85,11 +86,12 @@ enum record_kind {
     /* The ring's records are those of the thread `value` from here on. Payload: the address of its start routine, or
      * 0. */
     RECORD_THREAD_START = 1,
-    RECORD_THREAD_END,  /* struct wire_farewell */
-    RECORD_EXIT,        /* likewise, for the thread that ends the process with the status `value` */
-    RECORD_UNLOADED,    /* a library may have been unloaded */
-    RECORD_TICK,        /* struct wire_tick, then `value` bytes of stack */
-    RECORD_TICKS_MISSED /* `value` ticks found the ring full */
+    RECORD_THREAD_END,   /* struct wire_farewell */
+    RECORD_EXIT,         /* likewise, for the thread that ends the process with the status `value` */
+    RECORD_UNLOADED,     /* a library may have been unloaded */
+    RECORD_TICK,         /* struct wire_tick, then `value` bytes of stack */
+    RECORD_NO_TIMER,     /* `value` is the errno value that says why */
+    RECORD_TICKS_MISSED, /* `value` ticks found the ring full */
 };
 
 struct wire_farewell {

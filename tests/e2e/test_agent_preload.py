@@ -1,0 +1,120 @@
+"""A program with a preloaded agent behaves as it does without."""
+
+import os
+import shutil
+import signal
+
+import pytest
+
+from harness import Recording, record, wait_until
+
+TIMER = ("--engine", "timer")
+
+
+def record_unchanged(work, *command, **options):
+    native = work.run(*command, **options)
+    result, recording = record(work, *command, flags=("-q", *TIMER), **options)
+    assert (result.status, result.stdout) == (native.status, native.stdout), result.stderr
+    assert "ld.so" not in result.stderr
+    return recording
+
+
+@pytest.fixture
+def touchy(work):
+    return work.compile("touchy.c", "-pthread")
+
+
+@pytest.mark.parametrize("way, function", [
+    ("waits_for_any_signal", None), ("resets_all_handlers", None), ("cancels_threads", None),
+    ("runs_coroutine", "on_tiny_stack"), ("starts_c11_thread", "in_c11_thread"),
+    ("has_libc_start_thread", "in_libc_thread"), ("starts_programs", "shows_environment"),
+])
+def test_runs_unchanged_and_is_sampled(work, touchy, way, function):
+    stacks = record_unchanged(work, touchy, way).stacks()
+    assert stacks.share(function or way, "spin") >= 0.55, stacks
+
+
+def test_handler_on_a_small_alternate_stack_is_not_overrun(work, touchy):
+    assert record_unchanged(work, touchy, "has_small_signal_stack").total() >= 100e6
+
+
+def test_every_way_to_start_a_program_is_followed(work, touchy):
+    recording = record_unchanged(work, touchy, "starts_programs")
+    children = [row["pid"] for row in recording.info["processes"] if row["command"] == "./touchy shows_environment"]
+    assert len(children) == 5
+    assert recording.info["warnings"] == []
+
+
+def test_blocked_signal_leaves_the_time_labelled_and_does_not_survive_exec(work, touchy):
+    recording = record_unchanged(work, touchy, "blocks_by_system_call")
+    assert recording.stacks().share("[unsampled]") >= 0.9
+    assert recording.total() >= 290e6
+
+
+def test_program_that_overwrites_the_rings_harms_only_its_own_samples(work, touchy):
+    recording = record_unchanged(work, touchy, "overwrites_agent")
+    assert recording.info["status"] == "complete"
+    assert any("overwritten" in warning for warning in recording.info["warnings"])
+    assert 100e6 <= recording.total() < 200e6
+
+
+@pytest.mark.parametrize("command", [
+    ("env",), ("env", "-i", "env"), ("sh", "-c", "exec env"), ("env", "LD_PRELOAD=libm.so.6", "env"),
+    ("sh", "-c", "tr -s '\\0' '\\n' </proc/$$/environ"), ("ls", "/proc/self/fd"),
+    ("env", "LD_PRELOAD=libm.so.6", "grep", "-c", "libm.so", "/proc/self/maps"),
+], ids=" ".join)
+def test_environment_and_descriptors_are_the_programs_own(work, command):
+    record_unchanged(work, *command)
+
+
+@pytest.mark.parametrize("flag", ["-static", "-m32"])
+@pytest.mark.parametrize("launcher", [(), ("env",), ("./script",)], ids=["command", "child", "interpreter"])
+def test_program_without_our_loader_never_sees_the_preload(work, flag, launcher):
+    program = work.compile("touchy.c", "-pthread", flag)
+    work.write("script", f"#!{program} shows_environment\n", 0o755)
+    record_unchanged(work, *launcher, program, "shows_environment")
+
+
+def test_sanitized_program_runs(work):
+    program = work.compile("call_chain.c", "-fsanitize=address")
+    assert record_unchanged(work, program).stacks().share("main", "outer", "inner", "spin") >= 0.7
+
+
+def test_go_program_with_the_c_library(work):
+    work.write("main.go", 'package main\n// #include <stdlib.h>\nimport "C"\nimport "os"\n'
+               'func main() { x := int(C.abs(1)); for i := 0; i < 1e8; i++ { x = x*3 ^ i }\n'
+               'os.Exit(x&1 + len(os.Environ())) }')
+    work.build("go", "build", "-o", "main", "main.go")
+    assert record_unchanged(work, "./main").stacks().share("main.main") >= 0.5
+
+
+def test_java_runs(work):
+    if not shutil.which("java"):
+        pytest.skip("there is no java")
+    assert record_unchanged(work, "java", "-version").stacks().through("JavaMain").total > 0
+
+
+def test_installation_in_a_folder_that_the_loader_cannot_spell(work, sonde_folder):
+    shutil.copytree(sonde_folder.parent, work.path / "a b:c")
+    program = work.compile("call_chain.c")
+    result = work.run("a b:c/bin/sonde", "record", "-q", *TIMER, "-o", "x.sonde", "env", program).check()
+    assert result.stderr == ""
+    assert Recording(work, "x.sonde").stacks().share("main", "spin") >= 0.8
+
+
+def test_missing_agent_is_named(work, sonde_folder):
+    shutil.copytree(sonde_folder, work.path / "bin")
+    result = work.run("bin/sonde", "record", *TIMER, "true")
+    assert result.status == 125 and "libsonde-agent.so" in result.stderr
+
+
+def test_program_runs_on_when_the_recorder_is_killed(work):
+    steps = work.compile("steps.c")
+    script = f"{steps} spin=50 say=ready read spin=50; {steps} spin=50 say=after; env | grep -c SONDE; true"
+    recorder = work.start("sonde", "record", *TIMER, "-o", "x.sonde", "sh", "-c", script)
+    assert recorder.read_line() == "ready"
+    wait_until(lambda: Recording(work, "x.sonde").stacks().through("spin").total)
+    os.kill(recorder.pid, signal.SIGKILL)
+    result = recorder.finish(stdin="\n")
+    assert (result.stdout, result.stderr) == ("after\n0\n", "")
+    assert Recording(work, "x.sonde").info["status"] == "incomplete"
