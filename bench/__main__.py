@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bench import record, wait
+from bench import record, timer, wait
 from bench.figures import Figure, table
 from bench.measure import Bench
 from harness import CommandFailed, installed_sonde, workspace
@@ -17,6 +17,7 @@ from harness import CommandFailed, installed_sonde, workspace
 BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "record": record.figures,
     "wait": wait.figures,
+    "timer": timer.figures,
 }
 
 

@@ -6,7 +6,7 @@
 #include "agent/kernel.h"
 #include "wire/protocol.h"
 
-enum { THREAD_CACHE_BITS = 14, NO_TIMER = -1 };
+enum { THREAD_CACHE_BITS = 14 };
 
 /* A slot. Its ring outlives the thread, and goes to the next one. */
 struct agent_thread {
@@ -16,7 +16,7 @@ struct agent_thread {
     _Atomic pid_t tid;          /* 0 in a free slot */
     volatile bool is_recording; /* a signal handler must keep off the ring */
 
-    int timer;
+    _Atomic int timer_plus_one; /* 0 without a timer */
     uint32_t ticks_missed;
     uint64_t stack_top; /* 0 if not known */
     void *signal_stack;
@@ -43,6 +43,8 @@ struct agent_session {
 
 /* NULL until the first link is opened. */
 extern struct agent_session *agent_session;
+/* The program may have a seccomp filter that kills for a system call of the agent's. Its children inherit that. */
+extern _Atomic bool agent_is_retired;
 
 /* session.c */
 
@@ -57,7 +59,7 @@ uint8_t *session_map_ring(uint32_t slot);
 /* Whether there is a link, with a recorder at its other end. */
 static inline bool session_is_live(void)
 {
-    return agent_session && agent_session->link && lifeline_holds(agent_session->lifeline);
+    return agent_session && agent_session->link && lifeline_holds(agent_session->lifeline) && !agent_is_retired;
 }
 
 /* threads.c */

@@ -1,4 +1,4 @@
-/* Follows a process through exec, exit and the unloading of libraries.
+/* Follows a process through exec, exit, the unloading of libraries and the step into a sandbox.
  *
  * The C library's own calls, as in system, popen, posix_spawn and exit, bypass any symbol that a preloaded library
  * defines. But all of them end in execve or _exit, which do nothing but make a system call, so those two are
@@ -6,11 +6,14 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "agent/hooks.h"
 #include "agent/hub.h"
 #include "agent/symbols.h"
+#include "agent/timer.h"
 #include "wire/text.h"
 
 /* The child of posix_spawn has little stack. */
@@ -153,6 +156,26 @@ HOOK int dlclose(void *handle) /* NOLINT(readability-inconsistent-declaration-pa
     if (thread)
         record_write(thread, RECORD_UNLOADED, 0, (struct bytes){0});
     return result;
+}
+
+/* A program that is about to give itself a seccomp filter nearly always comes here first. */
+HOOK int prctl(int option, ...) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
+{
+    if ((option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) && owns_session()) {
+        struct agent_thread *thread = thread_current();
+        timer_stop_all();
+        flush_stacks();
+        if (thread)
+            record_write(thread, RECORD_RETIRED, 0, (struct bytes){0});
+        agent_is_retired = true;
+    }
+    unsigned long arguments[4];
+    va_list list;
+    va_start(list, option);
+    for (size_t i = 0; i < COUNT_OF(arguments); i++)
+        arguments[i] = va_arg(list, unsigned long);
+    va_end(list);
+    return NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 }
 
 static void overwrite_code(void *address, const uint8_t *code, size_t size)

@@ -67,14 +67,16 @@ static void adapt_to_stack(struct agent_thread *thread)
 
 HOOK int sigaltstack(const stack_t *stack, stack_t *old)
 {
-    signal_set mask = kernel_sigmask(SIG_BLOCK, signal_bit(WIRE_SIGNAL_GLIBC));
+    struct agent_thread *thread = stack && session_is_live() ? thread_find(kernel_tid()) : NULL;
+    bool has_ticks = thread && thread->timer_plus_one;
+    signal_set mask = has_ticks ? kernel_sigmask(SIG_BLOCK, signal_bit(WIRE_SIGNAL_GLIBC)) : 0;
     int result = NEXT(sigaltstack)(stack, old);
     if (result == 0 && old && old->ss_size == LENT_STACK_SIZE)
         *old = (stack_t){.ss_flags = SS_DISABLE};
-    struct agent_thread *thread = result == 0 && stack && session_is_live() ? thread_find(kernel_tid()) : NULL;
-    if (thread && thread->timer != NO_TIMER)
+    if (has_ticks) {
         adapt_to_stack(thread);
-    kernel_sigmask(SIG_SETMASK, mask);
+        kernel_sigmask(SIG_SETMASK, mask);
+    }
     return result;
 }
 

@@ -27,7 +27,7 @@ static void on_thread_end(void *rounds)
         set_specific(end_key, (void *)((uintptr_t)rounds - 1));
         return;
     }
-    struct agent_thread *thread = thread_current();
+    struct agent_thread *thread = agent_is_retired ? NULL : thread_current();
     if (!thread)
         return;
     timer_stop(thread);
@@ -114,7 +114,8 @@ HOOK int thrd_create(thrd_t *handle, thrd_start_t routine, void *argument)
 HOOK int pthread_cancel(pthread_t handle)
 {
     int result = NEXT(pthread_cancel)(handle);
-    timer_reinstall();
+    if (session_is_live())
+        timer_reinstall();
     return result;
 }
 

@@ -5,6 +5,7 @@
 #include "agent/agent.h"
 
 struct agent_session *agent_session;
+_Atomic bool agent_is_retired;
 
 static long allocate_session(void)
 {

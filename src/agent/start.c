@@ -47,7 +47,7 @@ static void offer_after_fork(int fd)
 
 static void join(void (*offer)(int fd))
 {
-    if (!hub_is_live() || session_open(offer, hub_lifeline()) != 0)
+    if (agent_is_retired || !hub_is_live() || session_open(offer, hub_lifeline()) != 0)
         return;
     agent_session->link->entry = (uint64_t)agent_enter;
     timer_install(WIRE_SIGNAL_GLIBC);

@@ -30,7 +30,6 @@ struct agent_thread *thread_claim(void)
         pid_t nobody = 0;
         if (thread->tid != 0 || !atomic_compare_exchange_strong(&thread->tid, &nobody, TID_CLAIMED))
             continue;
-        thread->timer = NO_TIMER;
         if (thread->ring.data || give_ring(thread, slot))
             return thread;
         thread_release(thread);

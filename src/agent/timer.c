@@ -93,10 +93,10 @@ static bool take_tick(uint32_t slot, int timer, const ucontext_t *context)
     if (!is_installed || !agent_session->link || slot >= agent_session->slot_count)
         return false;
     struct agent_thread *thread = &agent_session->threads[slot];
-    if (thread->timer != timer)
+    if (thread->timer_plus_one != timer + 1)
         return false;
     if (!session_is_live()) {
-        timer_stop(thread);
+        timer_stop_all();
     } else if (!agent_session->link->is_paused) {
         if (thread->ticks_missed)
             report_missed_ticks(thread);
@@ -167,8 +167,7 @@ bool timer_uninstall(void)
     is_installed = false;
     if (!agent_session->link)
         ticks_in_progress = 0;
-    for (uint32_t slot = 0; slot < agent_session->slot_count; slot++)
-        timer_stop(&agent_session->threads[slot]);
+    timer_stop_all();
     for (int i = 0; i < MAX_NAPS && ticks_in_progress; i++)
         kernel_nap();
     if (is_in_front()) {
@@ -182,7 +181,7 @@ bool timer_uninstall(void)
 
 void timer_start(struct agent_thread *thread)
 {
-    if (!is_installed || thread->timer != NO_TIMER)
+    if (!is_installed || thread->timer_plus_one)
         return;
     uint64_t slot = (uint64_t)(thread - agent_session->threads);
     struct sigevent event = {.sigev_value.sival_ptr = (void *)(TIMER_MARK << 32 | slot),
@@ -191,13 +190,13 @@ void timer_start(struct agent_thread *thread)
                              ._sigev_un._tid = thread->tid};
     /* What pthread_getcpuclockid gives. */
     clockid_t clock = (clockid_t)(~(unsigned)thread->tid << 3 | 6);
-    int timer = NO_TIMER;
+    int timer = 0;
     long result = SYSCALL(timer_create, clock, (long)&event, (long)&timer);
     if (result != 0) {
         record_write(thread, RECORD_NO_TIMER, (uint32_t)-result, (struct bytes){0});
         return;
     }
-    thread->timer = timer;
+    thread->timer_plus_one = timer + 1;
 
     /* The first tick of the kernel's that finds the thread running is to give a sample, however short its life. A timer
      * that is due at once would fire here and now, and could interrupt a thread that is asleep. */
@@ -208,7 +207,13 @@ void timer_start(struct agent_thread *thread)
 
 void timer_stop(struct agent_thread *thread)
 {
-    int timer = __atomic_exchange_n(&thread->timer, NO_TIMER, __ATOMIC_SEQ_CST);
-    if (timer != NO_TIMER)
-        SYSCALL(timer_delete, timer);
+    int timer_plus_one = atomic_exchange(&thread->timer_plus_one, 0);
+    if (timer_plus_one)
+        SYSCALL(timer_delete, timer_plus_one - 1);
+}
+
+void timer_stop_all(void)
+{
+    for (uint32_t slot = 0; slot < agent_session->slot_count; slot++)
+        timer_stop(&agent_session->threads[slot]);
 }

@@ -16,3 +16,4 @@ bool timer_uninstall(void);
 /* These may be called from any thread. */
 void timer_start(struct agent_thread *thread);
 void timer_stop(struct agent_thread *thread);
+void timer_stop_all(void);

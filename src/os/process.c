@@ -1,6 +1,8 @@
 #include "os/process.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -18,6 +20,12 @@ size_t process_read_memory(pid_t pid, uint64_t address, void *data, size_t size)
     struct iovec local = {data, size};
     struct iovec remote = {(void *)address, size};
     ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+    if (count < 0 && (errno == EPERM || errno == ENOSYS)) {
+        /* Containers filter the call out. The file asks for the same right, and is only slower. */
+        SCOPED_FREE char *path = xformat("/proc/%d/mem", pid);
+        SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+        count = fd < 0 ? -1 : pread(fd, data, size, (off_t)address);
+    }
     return count < 0 ? 0 : (size_t)count;
 }
 

@@ -6,7 +6,7 @@
 /* A sample tells only roughly when its time was spent, so a slice should hold several. */
 #define MIN_SLICE (2 * MILLISECOND)
 #define USUAL_SLICE (10 * MILLISECOND)
-enum { USUAL_SLICES = 100, MAX_SLICES = 8192 };
+enum { USUAL_SLICES = 100, MAX_SLICES = 8192, SPARSE_SAMPLES_PER_SLICE = 8 };
 /* Other than the first of a process, a thread with less than 1/WORKER_SHARE of the busiest one's CPU time is in the
  * background. */
 enum { WORKER_SHARE = 10 };
@@ -187,6 +187,9 @@ struct error *budget_compute(const struct experiment *experiment, struct budget 
     *budget = (struct budget){.wall = wall->known ? wall->number : experiment->duration};
     struct division self = {experiment, budget, .cpu_claims = classify_stacks(experiment)};
     self.slice_time = MAX(CLAMP(budget->wall / USUAL_SLICES, MIN_SLICE, USUAL_SLICE), budget->wall / MAX_SLICES);
+    uint64_t rate = experiment->facts[FACT_FREQUENCY].number;
+    if (rate && rate < SECOND / MILLISECOND)
+        self.slice_time = MAX(self.slice_time, SPARSE_SAMPLES_PER_SLICE * SECOND / rate);
     vec_resize(&self.slices, budget->wall / self.slice_time + 1);
 
     struct error *err = divide(&self);

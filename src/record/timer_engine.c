@@ -15,6 +15,8 @@
 #define MAX_EXEC_TIME SECOND
 /* Looks take no more than one part in this many of a CPU. */
 enum { LOOK_SHARE = 30 };
+/* A thread that runs in short turns meets ticks by chance, and seldom misses more than this many. */
+enum { GAP_TICKS = 6 };
 
 static void take_records(struct timer_engine *self)
 {
@@ -122,7 +124,7 @@ static void finish(struct engine *engine)
     settle(self);
     vec_for(process, &recording->tasks.processes)
         timer_read_names(self, *process);
-    if (self->estimated_time * 100 > recording->ledger.charged)
+    if (self->estimated_time * 20 > recording->ledger.charged)
         notices_warn(&recording->ingest.notices,
                      "%.0f%% of the CPU time was spent in threads too short for a tick: it is under " MARKER_ESTIMATED
                      ", with the stacks of threads that started in the same function or program",
@@ -189,7 +191,7 @@ struct error *timer_engine_create(struct recording *recording, const struct engi
     struct timer_engine *self = xmalloc(sizeof *self);
     *self = (struct timer_engine){.engine = {drain, set_paused, finish, destroy, environment},
                                   .recording = recording,
-                                  .longest_gap = request->period + 2 * tick,
+                                  .longest_gap = request->period + GAP_TICKS * tick,
                                   .highest_rate = request->period < tick ? SECOND / tick : 0};
     struct error *err = start(self, request);
     if (err)

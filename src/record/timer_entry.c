@@ -14,7 +14,7 @@
 static bool is_silenced(struct timer_engine *self, struct thread *thread)
 {
     struct timer_thread *timer = thread->timer;
-    uint64_t silence = MAX(2 * self->longest_gap, MIN_SILENCE);
+    uint64_t silence = MAX(self->longest_gap, MIN_SILENCE);
     struct process_status status;
     if (self->is_paused || timer->schedule.run_time < timer->silence_checked + silence ||
         !process_read_status(thread->process->pid, thread->tid, &status))
@@ -87,6 +87,11 @@ void timer_enter(struct timer_engine *self, struct process *process)
                          thread->name);
         timer_write_off(self, thread, thread->timer->schedule.run_time, self->now);
     }
-    if (!process->timer->is_refused)
+    if (process->timer->is_retired)
+        notices_warn(&self->recording->ingest.notices,
+                     "%s sets up a sandbox, which might kill it for the agent's system calls, so its time from then on "
+                     "is [unsampled]",
+                     process->threads.items[0]->name);
+    else if (!process->timer->is_refused)
         inject(self, process, &tids);
 }

@@ -52,6 +52,13 @@ static void on_no_timer(struct timer_engine *self, struct thread *thread, int co
                  thread->name, code == EAGAIN ? "the limit on pending signals (ulimit -i) is reached" : strerror(code));
 }
 
+static void on_retired(struct process *process)
+{
+    process->timer->is_retired = true;
+    vec_for(thread, &process->threads)
+        (*thread)->timer->has_slot = false;
+}
+
 static void on_record(void *context, const struct agent_record *record)
 {
     struct timer_engine *self = context;
@@ -76,6 +83,9 @@ static void on_record(void *context, const struct agent_record *record)
         break;
     case RECORD_UNLOADED:
         process->timer->mappings_time = 0;
+        break;
+    case RECORD_RETIRED:
+        on_retired(process);
         break;
     case RECORD_TICK:
         timer_charge_tick(self, thread, record, time);

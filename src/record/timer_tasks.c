@@ -132,6 +132,7 @@ struct process *timer_find_process(struct timer_engine *self, pid_t pid)
     const struct agent_link *link = agents_find(&self->agents, parent->pid);
     process = equip_thread(tasks_add_process(tasks, pid, parent->threads.items[0], birth), birth)->process;
     equip_process(process, parent->timer->program, link && !link->image ? PATIENCE_WITH_PRELOAD : PATIENCE_WITHOUT);
+    process->timer->is_retired = parent->timer->is_retired;
     return process;
 }
 

@@ -145,7 +145,7 @@ static bool has_unknown_threads(const struct process *process)
 void timer_watch_process(struct timer_engine *self, struct process *process, bool at_all)
 {
     const struct agent_link *link = agents_find(&self->agents, process->pid);
-    bool has_hooks = link && !link->image && !process->timer->leaving_time;
+    bool has_hooks = link && !link->image && !process->timer->leaving_time && !process->timer->is_retired;
     if (process->timer->leaving_time || !process->timer->program)
         timer_check_program(self, process);
 

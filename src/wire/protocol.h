@@ -89,6 +89,7 @@ enum record_kind {
     RECORD_THREAD_END,   /* struct wire_farewell */
     RECORD_EXIT,         /* likewise, for the thread that ends the process with the status `value` */
     RECORD_UNLOADED,     /* a library may have been unloaded */
+    RECORD_RETIRED,      /* the program is entering a sandbox, so the agent does no more until an exec */
     RECORD_TICK,         /* struct wire_tick, then `value` bytes of stack */
     RECORD_NO_TIMER,     /* `value` is the errno value that says why */
     RECORD_TICKS_MISSED, /* `value` ticks found the ring full */

@@ -51,6 +51,10 @@ def test_blocked_signal_leaves_the_time_labelled_and_does_not_survive_exec(work,
     assert recording.total() >= 290e6
 
 
+def test_program_that_enters_a_sandbox_is_not_killed_for_the_agents_sake(work, touchy):
+    assert record_unchanged(work, touchy, "enters_sandbox").stacks().through("enters_sandbox", "spin").total >= 70e6
+
+
 def test_program_that_overwrites_the_rings_harms_only_its_own_samples(work, touchy):
     recording = record_unchanged(work, touchy, "overwrites_agent")
     assert recording.info["status"] == "complete"

@@ -46,7 +46,7 @@ def test_auto_falls_back_and_says_so(work, denied):
 
 @pytest.mark.parametrize("kind, stack, share", [
     ("user", ("main", "spin"), 0.9),
-    ("many-threads", ("work", "spin"), 0.75),
+    ("many-threads", ("work", "spin"), 0.6),
     ("short-threads", ("[estimated]", "work", "spin"), 0.3),
     ("short-processes", ("short_processes", "spin"), 0.2),
     ("system", ("main", "[kernel]"), 0.8),

@@ -3,7 +3,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -231,8 +232,18 @@ static void starts_programs(void)
 }
 /* NOLINTEND(cert-env33-c) */
 
+KEEP static void enters_sandbox(void)
+{
+    spin(WORK_MS);
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) != 0)
+        puts("no sandbox");
+    for (long i = 0; i < 300000000; i++)
+        __asm__ volatile("");
+    syscall(SYS_exit, write(STDOUT_FILENO, "alive\n", 6));
+}
+
 /* As a wild pointer might. */
-KEEP static void overwrites_agent(void)
+static void overwrite_shared_memory(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
     for (char line[512]; fgets(line, sizeof line, maps);) {
@@ -241,7 +252,15 @@ KEEP static void overwrites_agent(void)
         if (strstr(line, "memfd:sonde-agent"))
             memset((char *)start + 64, 0xa5, strtoul(at + 1, NULL, 16) - start - 64);
     }
-    usleep(100000);
+    fclose(maps);
+}
+
+KEEP static void overwrites_agent(void)
+{
+    for (int i = 0; i < 10; i++) {
+        overwrite_shared_memory();
+        usleep(20000);
+    }
     spin(WORK_MS);
     puts("alive");
 }
@@ -258,7 +277,8 @@ int main(int argc, char **argv)
     } WAYS[] = {
         WAY(waits_for_any_signal),   WAY(resets_all_handlers), WAY(blocks_by_system_call), WAY(unblocks),
         WAY(has_small_signal_stack), WAY(runs_coroutine),      WAY(cancels_threads),       WAY(starts_c11_thread),
-        WAY(has_libc_start_thread),  WAY(shows_environment),   WAY(starts_programs),       WAY(overwrites_agent)};
+        WAY(has_libc_start_thread),  WAY(shows_environment),   WAY(starts_programs),       WAY(overwrites_agent),
+        WAY(enters_sandbox)};
     setlinebuf(stdout);
     for (size_t i = 0; argc > 1 && i < sizeof WAYS / sizeof WAYS[0]; i++)
         if (strcmp(argv[1], WAYS[i].name) == 0)
