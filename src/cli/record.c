@@ -96,8 +96,14 @@ static struct error *read_options(const struct arguments *arguments, struct reco
 
 static struct error *sum_up(const struct record_options *options, const char *path, FILE *out)
 {
-    TRY(summary_print(out, path, options->whole_machine));
-    return fflush(out) != 0 && out != stderr ? error_from_errno(errno, "cannot write the summary") : NULL;
+    /* In one write, which is quicker, and which a descendant that runs on cannot break up. */
+    static char pending[16 * KIB];
+    setvbuf(out, pending, _IOFBF, sizeof pending);
+    struct error *err = summary_print(out, path, options->whole_machine);
+    if (fflush(out) != 0 && out != stderr && !err)
+        err = error_from_errno(errno, "cannot write the summary");
+    setvbuf(out, NULL, _IONBF, 0);
+    return err;
 }
 
 static int record(const struct arguments *arguments, const struct record_options *options)

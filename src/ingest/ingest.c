@@ -49,6 +49,9 @@ static uint32_t intern_frame(struct ingest *ingest, struct known_object *known, 
 
     if (known->object || known->kind == OBJECT_KERNEL) {
         namer_request(ingest->namer, frame, known->object, offset);
+        /* The first name takes longest, and a short run would end before it is there. */
+        if (known->frames.count == 1)
+            namer_wake(ingest->namer);
     } else if (known->problem) {
         notices_warn(&ingest->notices, "%s has no names or unwind tables: %s", known->path,
                      error_message(known->problem));

@@ -8,6 +8,8 @@
 #include "os/file.h"
 #include "os/process.h"
 
+#define MAX_IMAGE_SIZE (1 * MIB)
+
 /* Overlay file systems put a layer's number in the high bits. Device numbers differ there too, so they are no help. */
 static bool is_mapped_inode(const struct mapping_report *report, const struct stat *status)
 {
@@ -22,13 +24,20 @@ bool mapped_file_status(const struct mapping_report *report, struct stat *status
     return stat(path, status) == 0 && is_mapped_inode(report, status);
 }
 
-static bool has_own_root(pid_t pid)
+/* Whether an entry of the process's folder in /proc leads elsewhere than `our_path`. */
+static bool leads_elsewhere(pid_t pid, const char *entry, const char *our_path)
 {
-    SCOPED_FREE char *path = xformat("/proc/%d/root", pid);
+    SCOPED_FREE char *path = xformat("/proc/%d/%s", pid, entry);
     struct stat ours;
     struct stat theirs;
-    return stat("/", &ours) == 0 && stat(path, &theirs) == 0 &&
+    return stat(path, &theirs) == 0 && stat(our_path, &ours) == 0 &&
            (ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino);
+}
+
+/* Another mount namespace may share our root folder, and still have other things mounted below it. */
+static bool has_own_root(pid_t pid)
+{
+    return leads_elsewhere(pid, "ns/mnt", "/proc/self/ns/mnt") || leads_elsewhere(pid, "root", "/");
 }
 
 static struct error *check_build_id(const struct mapping_report *report, struct object **object)
@@ -100,4 +109,14 @@ struct error *mapped_file_open(const struct mapping_report *report, struct objec
         try_descriptors(report, object) || try_memory(report, object))
         return NULL;
     return TAKE(err);
+}
+
+bool mapped_image_open(const struct mapping_report *report, const char *name, struct object **object)
+{
+    if (report->size > MAX_IMAGE_SIZE)
+        return false;
+    SCOPED_FREE uint8_t *image = xmalloc(report->size);
+    size_t size = process_read_memory(report->pid, report->start, image, report->size);
+    SCOPED(error_release) struct error *err = object_open_image((struct bytes){image, size}, name, object);
+    return !err;
 }

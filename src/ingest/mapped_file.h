@@ -20,3 +20,5 @@ struct mapping_report {
 /* The status of the file at the mapping's path, if that is still the mapped inode. */
 bool mapped_file_status(const struct mapping_report *report, struct stat *status);
 MUST_USE struct error *mapped_file_open(const struct mapping_report *report, struct object **object);
+/* For an object that has no file, and that the mapping shows whole. Fails if the process has moved on. */
+bool mapped_image_open(const struct mapping_report *report, const char *name, struct object **object);

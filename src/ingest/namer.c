@@ -131,8 +131,10 @@ static void name_frame(struct namer *namer, const struct request *request)
         level.file = keep_text(answers, level.file);
         vec_push(&answers->levels, level);
     }
-    for (struct error *warning; (warning = symbolizer_take_warning(symbolizer)); error_destroy(warning))
-        vec_push(&answers->warnings, keep_text(answers, error_message(warning)));
+    for (struct error *warning; (warning = symbolizer_take_warning(symbolizer)); error_destroy(warning)) {
+        SCOPED_FREE char *text = error_to_warning(warning);
+        vec_push(&answers->warnings, keep_text(answers, text));
+    }
     pthread_mutex_unlock(&namer->lock);
 }
 

@@ -57,11 +57,20 @@ struct known_object *objects_find_abstract(struct objects *objects, enum object_
     return ensure_row(objects, entry_for(objects, &row, 0), row);
 }
 
+/* 32-bit processes share a vDSO of their own, of which only they have a copy. */
+static struct known_object *find_vdso32(struct objects *objects, const struct mapping_report *report)
+{
+    struct object_row row = {.kind = OBJECT_VDSO, .path = text_bytes("[vdso32]")};
+    struct known_object *known = entry_for(objects, &row, 0);
+    if (!known->object && !mapped_image_open(report, known->path, &known->object))
+        return objects_find_abstract(objects, OBJECT_GENERATED, known->path);
+    return ensure_row(objects, known, row);
+}
+
 static struct known_object *find_vdso(struct objects *objects, const struct mapping_report *report)
 {
-    /* A 32-bit process has a vDSO of its own, which we have no copy of. */
     if (report->start <= UINT32_MAX)
-        return objects_find_abstract(objects, OBJECT_GENERATED, "[vdso32]");
+        return find_vdso32(objects, report);
     struct object_row row = {.kind = OBJECT_VDSO, .path = text_bytes(report->path)};
     struct known_object *known = entry_for(objects, &row, 0);
     if (!known->object && !known->problem)

@@ -95,7 +95,8 @@ struct error *debug_info_create(const struct code_names *names, const struct elf
         dwarf_setalt(created->own.dwarf, created->shared.dwarf);
     }
     created->splits = (struct split_finder){names->object, &created->own, warnings};
-    dwarf_index_init(&created->index, created->own.dwarf, lowest_code_of(file), &created->splits);
+    dwarf_index_init(&created->index, created->own.dwarf, created->own.sections[DWARF_ARANGES].bytes,
+                     lowest_code_of(file), &created->splits);
     *info = TAKE(created);
     return NULL;
 }

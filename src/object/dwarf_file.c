@@ -1,5 +1,11 @@
 #include "object/dwarf_file.h"
 
+#include <stdatomic.h>
+
+#include "os/thread.h"
+
+#define WORTH_A_THREAD (128 * KIB)
+
 static const char section_names[DWARF_SECTION_COUNT][24] = {
     [DWARF_INFO] = ".debug_info",
     [DWARF_TYPES] = ".debug_types",
@@ -50,13 +56,38 @@ static struct stand_in *stand_in_create(const struct elf_file *source)
     return image;
 }
 
-struct error *dwarf_file_load(struct dwarf_file *file, const struct elf_file *source, const char *suffix)
+struct loading {
+    struct dwarf_file *file;
+    const struct elf_file *source;
+    const char *suffix;
+    atomic_size_t next_section;
+};
+
+/* Takes sections until none is left, and gives an error or NULL. */
+static void *load_sections(void *argument)
 {
-    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
-        SCOPED_FREE char *name = xformat("%s%s", section_names[i], suffix);
-        TRY(section_data_init(&file->sections[i], source, name));
+    struct loading *loading = argument;
+    for (size_t i; (i = loading->next_section++) < DWARF_SECTION_COUNT;) {
+        SCOPED_FREE char *name = xformat("%s%s", section_names[i], loading->suffix);
+        TRY(section_data_init(&loading->file->sections[i], loading->source, name));
     }
     return NULL;
+}
+
+struct error *dwarf_file_load(struct dwarf_file *file, const struct elf_file *source, const char *suffix)
+{
+    /* A short run ends up waiting for this, so a second thread decompresses the rest beside .debug_info. */
+    const GElf_Shdr *info = elf_file_section(source, section_names[DWARF_INFO]);
+    struct loading loading = {file, source, suffix};
+    pthread_t helper;
+    bool has_helper = info && info->sh_flags & SHF_COMPRESSED && info->sh_size >= WORTH_A_THREAD &&
+                      thread_start(&helper, load_sections, &loading);
+    struct error *err = load_sections(&loading);
+    void *result = NULL;
+    if (has_helper)
+        pthread_join(helper, &result);
+    SCOPED(error_release) struct error *of_helper = result;
+    return err ? err : TAKE(of_helper);
 }
 
 struct error *dwarf_file_begin(struct dwarf_file *file, const struct elf_file *source)

@@ -3,7 +3,7 @@
 #include "object/die_ranges.h"
 #include "object/mapped_pages.h"
 
-enum { ENTRIES_BETWEEN_TRIMS = 1024 };
+enum { ENTRIES_BETWEEN_TRIMS = 1024, UNITS_BETWEEN_TRIMS = 16 };
 
 static uint32_t slot_for(struct dwarf_index *index, Dwarf_Off offset)
 {
@@ -13,19 +13,43 @@ static uint32_t slot_for(struct dwarf_index *index, Dwarf_Off offset)
     return id;
 }
 
-void dwarf_index_init(struct dwarf_index *index, Dwarf *dwarf, uint64_t lowest_code, struct split_finder *splits)
+/* One unit's part of .debug_aranges, from after its length. */
+static void add_listed_unit(struct dwarf_index *index, struct cursor *set, size_t offset_size)
+{
+    uint64_t version = cursor_unsigned(set, sizeof(uint16_t));
+    Dwarf_Off offset = cursor_unsigned(set, offset_size);
+    size_t address_size = cursor_u8(set);
+    size_t segment_size = cursor_u8(set);
+    Dwarf_Off next;
+    size_t header_size;
+    if (version != 2 || segment_size || (address_size != sizeof(uint32_t) && address_size != sizeof(uint64_t)) ||
+        dwarf_nextcu(index->dwarf, offset, &next, &header_size, NULL, NULL, NULL) != 0)
+        return;
+
+    /* The pairs are aligned to their size, counting from the start of the length. */
+    size_t length_size = offset_size == sizeof(uint32_t) ? offset_size : sizeof(uint32_t) + offset_size;
+    cursor_skip(set, -(length_size + set->position) % (2 * address_size));
+    while (cursor_left(set) >= 2 * address_size) {
+        uint64_t start = cursor_unsigned(set, address_size);
+        uint64_t size = cursor_unsigned(set, address_size);
+        if (size && start >= index->lowest_code)
+            range_index_add(&index->by_address, start, size, slot_for(index, offset + header_size));
+    }
+}
+
+/* libdw's reader of this section sets up every unit on the way, which takes longer than all of a short run's lookups.
+ */
+void dwarf_index_init(struct dwarf_index *index, Dwarf *dwarf, struct bytes aranges, uint64_t lowest_code,
+                      struct split_finder *splits)
 {
     *index = (struct dwarf_index){dwarf, lowest_code, splits};
-    Dwarf_Aranges *table;
-    size_t count;
-    if (dwarf_getaranges(dwarf, &table, &count) != 0)
-        return;
-    for (size_t i = 0; i < count; i++) {
-        Dwarf_Addr start;
-        Dwarf_Word size;
-        Dwarf_Off offset;
-        if (dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &size, &offset) == 0 && start >= lowest_code)
-            range_index_add(&index->by_address, start, size, slot_for(index, offset));
+    for (struct cursor cursor = cursor_over(aranges); cursor_left(&cursor);) {
+        uint64_t length = cursor_u32(&cursor);
+        bool is_wide = length == UINT32_MAX;
+        struct cursor set = cursor_over(cursor_bytes(&cursor, is_wide ? cursor_u64(&cursor) : length));
+        add_listed_unit(index, &set, is_wide ? sizeof(uint64_t) : sizeof(uint32_t));
+        if (index->slots.count % UNITS_BETWEEN_TRIMS == 0)
+            mapped_pages_trim();
     }
     range_index_sort(&index->by_address);
 }

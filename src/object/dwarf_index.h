@@ -40,7 +40,8 @@ struct dwarf_index {
 };
 
 /* Ranges that start below `lowest_code` are those of discarded functions. */
-void dwarf_index_init(struct dwarf_index *index, Dwarf *dwarf, uint64_t lowest_code, struct split_finder *splits);
+void dwarf_index_init(struct dwarf_index *index, Dwarf *dwarf, struct bytes aranges, uint64_t lowest_code,
+                      struct split_finder *splits);
 void dwarf_index_deinit(struct dwarf_index *index);
 /* Destroys all units and functions. They are read again when they are next hit. */
 void dwarf_index_forget(struct dwarf_index *index);

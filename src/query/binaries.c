@@ -11,7 +11,8 @@
 
 bool object_has_binary(const struct experiment_object *recorded)
 {
-    return recorded->kind == OBJECT_FILE || recorded->kind == OBJECT_VDSO;
+    /* We have no copy of the vDSO of 32-bit processes. */
+    return recorded->kind == OBJECT_FILE || (recorded->kind == OBJECT_VDSO && strcmp(recorded->path, "[vdso]") == 0);
 }
 
 static struct error *check_build_id(const struct experiment_object *recorded, struct object **object)

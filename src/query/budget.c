@@ -48,13 +48,18 @@ void budget_deinit(struct budget *budget)
 
 static enum claim *classify_stacks(const struct experiment *experiment)
 {
+    SCOPED_FREE enum claim *by_object = xcalloc(experiment->objects.count, sizeof *by_object);
+    for (size_t i = 0; i < experiment->objects.count; i++) {
+        const char *path = experiment->objects.items[i].path;
+        by_object[i] = strcmp(path, MARKER_KERNEL) == 0      ? CLAIM_SYSTEM
+                       : strcmp(path, MARKER_UNSAMPLED) == 0 ? CLAIM_UNSAMPLED
+                                                             : CLAIM_USER;
+    }
     enum claim *claims = xcalloc(experiment->stacks.count, sizeof *claims);
     for (size_t i = 1; i < experiment->stacks.count; i++) {
         const struct stack_row *stack = &experiment->stacks.items[i];
-        const char *path = experiment->objects.items[experiment->frames.items[stack->frame].object].path;
-        claims[i] = strcmp(path, MARKER_KERNEL) == 0      ? CLAIM_SYSTEM
-                    : strcmp(path, MARKER_UNSAMPLED) == 0 ? CLAIM_UNSAMPLED
-                                                          : claims[stack->parent];
+        enum claim own = by_object[experiment->frames.items[stack->frame].object];
+        claims[i] = own != CLAIM_USER ? own : claims[stack->parent];
     }
     return claims;
 }
@@ -71,7 +76,6 @@ static struct error *rank_threads(struct division *self)
     uint64_t most = 0;
     for (size_t i = 0; i < experiment->threads.count; i++)
         most = MAX(most, tally.by_thread[i]);
-    self->wait_claims = xcalloc(experiment->threads.count, sizeof *self->wait_claims);
     for (size_t i = 0; i < experiment->threads.count; i++) {
         const struct experiment_thread *thread = &experiment->threads.items[i];
         const struct experiment_process *process = &experiment->processes.items[thread->process];
@@ -186,6 +190,7 @@ struct error *budget_compute(const struct experiment *experiment, struct budget 
     const struct run_fact *wall = &experiment->facts[FACT_WALL_TIME];
     *budget = (struct budget){.wall = wall->known ? wall->number : experiment->duration};
     struct division self = {experiment, budget, .cpu_claims = classify_stacks(experiment)};
+    self.wait_claims = xcalloc(experiment->threads.count, sizeof *self.wait_claims);
     self.slice_time = MAX(CLAMP(budget->wall / USUAL_SLICES, MIN_SLICE, USUAL_SLICE), budget->wall / MAX_SLICES);
     uint64_t rate = experiment->facts[FACT_FREQUENCY].number;
     if (rate && rate < SECOND / MILLISECOND)

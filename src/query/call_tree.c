@@ -15,7 +15,13 @@ void call_tree_deinit(struct call_tree *tree)
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t function)
 {
     uint32_t next = (uint32_t)tree->nodes.count;
-    uint32_t child = id_map_intern(&tree->children, id_pair(parent, function), next);
+    /* Most nodes have one child, which then needs no entry in the map. */
+    uint32_t *first = &tree->nodes.items[parent].first_child;
+    if (*first == CALL_TREE_ROOT)
+        *first = next;
+    uint32_t child = *first == next || tree->nodes.items[*first].function == function
+                         ? *first
+                         : id_map_intern(&tree->children, id_pair(parent, function), next);
     if (child == next)
         vec_push(&tree->nodes, (struct call_node){.parent = parent, .function = function});
     return child;

@@ -13,13 +13,16 @@ struct call_node {
     uint64_t self;
     /* Set by call_tree_finish. */
     uint64_t total;
-    uint32_t depth; /* 0 for the root, 1 for outermost frames */
-    uint32_t end;   /* the first node after its descendants */
+    union {
+        uint32_t depth;       /* 0 for the root, 1 for outermost frames */
+        uint32_t first_child; /* until then */
+    };
+    uint32_t end; /* the first node after its descendants */
 };
 
 struct call_tree {
     VEC(struct call_node) nodes;
-    struct id_map children;
+    struct id_map children; /* other than the first of each node */
 };
 
 void call_tree_init(struct call_tree *tree);

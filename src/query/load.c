@@ -19,10 +19,22 @@ struct loader {
     uint64_t value_without_cpu;
 };
 
+static void loader_init(struct loader *loader, const struct query *query, bool has_several_files)
+{
+    const struct filters *filters = &query->filters;
+    struct profile *profile = xcalloc(1, sizeof *profile);
+    profile->status = EXPERIMENT_COMPLETE;
+    profile->is_filtered = filters->has_time || filters->cpus.count || filters->terms.count || filters->labels.count;
+    call_tree_init(&profile->tree);
+    *loader = (struct loader){query, profile, has_several_files, .merger = {profile, query->detail}};
+    selector_init(&loader->selector, filters);
+}
+
 static void loader_deinit(struct loader *loader)
 {
     selector_deinit(&loader->selector);
     stack_merger_deinit(&loader->merger);
+    profile_release(&loader->profile);
 }
 
 static struct error *no_such_metric(const struct experiment *experiment, const char *name)
@@ -88,15 +100,13 @@ static bool has_stacks(const struct query *query)
     return query->detail == PROFILE_FUNCTIONS || query->detail == PROFILE_OBJECTS;
 }
 
-static struct error *add_file(struct loader *loader, const char *path)
+static struct error *add_experiment(struct loader *loader, struct experiment *experiment)
 {
     const struct query *query = loader->query;
     struct profile *profile = loader->profile;
-    SCOPED(experiment_release) struct experiment *experiment = NULL;
-    TRY(experiment_open(path, &experiment));
     TRY(settle_metric(loader, experiment));
     if (query->filters.has_ranks)
-        return error_advise(error_create("%s has no ranks: it is not a recording of an MPI job", path),
+        return error_advise(error_create("%s has no ranks: it is not a recording of an MPI job", experiment->path),
                             "Choose processes with --process.");
     if (query->detail == PROFILE_FUNCTIONS || filters_have_term(&query->filters, TERM_FOCUS))
         name_missing_frames(experiment);
@@ -169,24 +179,34 @@ static void warn_of_gaps(const struct loader *loader)
         profile_warn(profile, "no %s was recorded", profile->metric);
 }
 
+static struct error *loader_finish(struct loader *loader, struct profile **profile)
+{
+    TRY(selector_check(&loader->selector, loader->profile));
+    stack_merger_finish(&loader->merger);
+    if (loader->query->detail == PROFILE_RESOURCES)
+        warn_of_resource_gaps(loader);
+    else
+        warn_of_gaps(loader);
+    *profile = TAKE(loader->profile);
+    return NULL;
+}
+
 struct error *profile_load(const char *const *paths, size_t count, const struct query *query, struct profile **profile)
 {
-    SCOPED(profile_release) struct profile *self = xcalloc(1, sizeof *self);
-    self->status = EXPERIMENT_COMPLETE;
-    const struct filters *filters = &query->filters;
-    self->is_filtered = filters->has_time || filters->cpus.count || filters->terms.count || filters->labels.count;
-    call_tree_init(&self->tree);
-    SCOPED(loader_deinit) struct loader loader = {query, self, count > 1, .merger = {self, query->detail}};
-    selector_init(&loader.selector, filters);
+    SCOPED(loader_deinit) struct loader loader;
+    loader_init(&loader, query, count > 1);
+    for (size_t i = 0; i < count; i++) {
+        SCOPED(experiment_release) struct experiment *experiment = NULL;
+        TRY(experiment_open(paths[i], &experiment));
+        TRY(add_experiment(&loader, experiment));
+    }
+    return loader_finish(&loader, profile);
+}
 
-    for (size_t i = 0; i < count; i++)
-        TRY(add_file(&loader, paths[i]));
-    TRY(selector_check(&loader.selector, self));
-    stack_merger_finish(&loader.merger);
-    if (query->detail == PROFILE_RESOURCES)
-        warn_of_resource_gaps(&loader);
-    else
-        warn_of_gaps(&loader);
-    *profile = TAKE(self);
-    return NULL;
+struct error *profile_create(struct experiment *experiment, const struct query *query, struct profile **profile)
+{
+    SCOPED(loader_deinit) struct loader loader;
+    loader_init(&loader, query, false);
+    TRY(add_experiment(&loader, experiment));
+    return loader_finish(&loader, profile);
 }

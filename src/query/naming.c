@@ -32,8 +32,10 @@ static void name_frames(struct experiment *experiment, const struct unnamed_fram
         struct object_offset offset = {experiment->frames.items[frames[i].frame].offset};
         experiment_name_frame(experiment, frames[i].frame, symbolizer_lookup(symbolizer, offset));
     }
-    for (struct error *warning; (warning = symbolizer_take_warning(symbolizer)); error_destroy(warning))
-        experiment_warn(experiment, "%s", error_message(warning));
+    for (struct error *warning; (warning = symbolizer_take_warning(symbolizer)); error_destroy(warning)) {
+        SCOPED_FREE char *text = error_to_warning(warning);
+        experiment_warn(experiment, "%s", text);
+    }
 }
 
 void name_missing_frames(struct experiment *experiment)

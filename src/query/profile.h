@@ -88,6 +88,9 @@ struct profile {
 /* Adds up the files at `paths`, of which there is at least one. */
 MUST_USE struct error *profile_load(const char *const *paths, size_t count, const struct query *query,
                                     struct profile **profile);
+/* The same for an experiment that is open already, which may gain names and warnings. */
+MUST_USE struct error *profile_create(struct experiment *experiment, const struct query *query,
+                                      struct profile **profile);
 void profile_destroy(struct profile *profile);
 DEFINE_RELEASE(profile)
 

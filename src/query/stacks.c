@@ -7,7 +7,9 @@
 struct pass {
     struct stack_merger *merger;
     const struct experiment *experiment;
-    struct id_map known; /* a level's key -> function */
+    struct id_map known;   /* a level's key -> function */
+    uint32_t *first_level; /* by frame: its place in `levels` plus one, once it has been met */
+    VEC(uint32_t) levels;  /* functions */
     struct buffer scratch;
 };
 
@@ -55,12 +57,24 @@ static uint32_t function_of_level(struct pass *pass, uint32_t frame, uint32_t le
     return function;
 }
 
+/* The functions of the frame's levels, valid until the next call. */
+static const uint32_t *functions_of_frame(struct pass *pass, uint32_t frame)
+{
+    if (!pass->first_level[frame]) {
+        pass->first_level[frame] = (uint32_t)pass->levels.count + 1;
+        for (uint32_t level = 0; level < frame_level_count(pass->experiment, frame); level++)
+            vec_push(&pass->levels, function_of_level(pass, frame, level));
+    }
+    return pass->levels.items + pass->first_level[frame] - 1;
+}
+
 /* Returns the node that is reached by calling `frame` from `node`. */
 static uint32_t descend(struct pass *pass, uint32_t node, uint32_t frame)
 {
     struct profile *profile = pass->merger->profile;
+    const uint32_t *functions = functions_of_frame(pass, frame);
     for (uint32_t level = 0; level < frame_level_count(pass->experiment, frame); level++) {
-        uint32_t function = function_of_level(pass, frame, level);
+        uint32_t function = functions[level];
         /* A run of kernel frames without names is one [kernel], not a recursion. */
         bool repeats_marker = profile->tree.nodes.items[node].function == function &&
                               profile->functions.items[function].object_kind == OBJECT_MARKER;
@@ -91,7 +105,9 @@ static uint32_t hidden_node(struct stack_merger *merger)
 void stack_merger_add(struct stack_merger *merger, const struct experiment *experiment, const uint64_t *values,
                       const bool *hidden_objects)
 {
-    struct pass pass = {merger, experiment};
+    SCOPED_FREE uint32_t *first_level = xcalloc(experiment->frames.count, sizeof *first_level);
+    struct pass pass = {merger, experiment, .first_level = first_level};
+    vec_reserve(&merger->profile->tree.nodes, experiment->stacks.count);
     SCOPED_FREE bool *is_used = find_used_stacks(experiment, values);
     SCOPED_FREE uint32_t *nodes = xcalloc(experiment->stacks.count, sizeof *nodes);
     /* Stack 0 is merged like any other: its frame is the blank one, whose object is the marker [unknown]. */
@@ -108,6 +124,7 @@ void stack_merger_add(struct stack_merger *merger, const struct experiment *expe
         }
     }
     id_map_deinit(&pass.known);
+    vec_deinit(&pass.levels);
     buffer_deinit(&pass.scratch);
 }
 

@@ -68,6 +68,17 @@ const char *error_advice(const struct error *err)
     return err->advice;
 }
 
+char *error_to_warning(const struct error *err)
+{
+    if (!err->advice)
+        return xstrdup(err->message);
+    char *text = xformat("%s. %s", err->message, err->advice);
+    char *last = text + strlen(text) - 1;
+    if (*last == '.')
+        *last = '\0';
+    return text;
+}
+
 int error_code(const struct error *err)
 {
     return err->code;

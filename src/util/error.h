@@ -22,6 +22,9 @@ DEFINE_RELEASE(error)
 const char *error_message(const struct error *err);
 /* NULL if there is none. */
 const char *error_advice(const struct error *err);
+/* The message and the advice as one text without the final stop, as warnings are. The caller frees it.
+ */
+ALLOCATES char *error_to_warning(const struct error *err);
 /* The errno value behind the error, or 0. */
 int error_code(const struct error *err);
 

@@ -132,7 +132,7 @@ struct error *summary_print(FILE *out, const char *path, bool is_of_machine)
     SCOPED(experiment_release) struct experiment *experiment = NULL;
     TRY(experiment_open(path, &experiment));
     SCOPED(profile_release) struct profile *cpu = NULL;
-    TRY(profile_load(&path, 1, &(struct query){.metric = "cpu"}, &cpu));
+    TRY(profile_create(experiment, &(struct query){.metric = "cpu"}, &cpu));
 
     struct screen screen = screen_of(fileno(out));
     struct summary self = {{out, &screen}, experiment, cpu};

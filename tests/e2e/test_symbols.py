@@ -52,19 +52,27 @@ def test_vdso(work):
     assert own_share(recording, "main", "clock_gettime", "__vdso_clock_gettime") > 0.1
 
 
+def test_vdso_of_a_32_bit_process(work):
+    _, recording = record(work, work.compile(SOURCES / "clock.c", "-m32"))
+    in_vdso = {row["function"] for row in recording.report()["rows"] if row["object"] == "[vdso32]"}
+    assert any(name.startswith("__vdso_clock_gettime") for name in in_vdso), in_vdso
+
+
 def test_stripped_go(work):
     work.build("go", "build", "-ldflags=-s -w", "-o", "app", SOURCES / "mix.go", env={"CGO_ENABLED": "0"})
     _, recording = record(work, "./app")
     assert own_share(recording, "main.work", "main.stir", "main.mix") > 0.5
 
 
-def test_debug_file_in_another_mount_namespace(work):
+@pytest.mark.parametrize("is_program_shared", [False, True])
+def test_debug_file_in_another_mount_namespace(work, is_program_shared):
     if work.run("unshare", "-rm", "mount", "-t", "tmpfs", "none", "/usr/lib/debug").status != 0:
         pytest.skip("this user may not mount on /usr/lib/debug in a namespace")
     build_id = build_stripped(work)
     folder = f"/usr/lib/debug/.build-id/{build_id[:2]}"
     script = (f"mount -t tmpfs none /usr/lib/debug && mkdir -p {folder} && "
-              f"cp app.debug {folder}/{build_id[2:]}.debug && cp app {folder} && exec {folder}/app 500")
+              f"cp app.debug {folder}/{build_id[2:]}.debug && cp app {folder} && "
+              f"exec {'.' if is_program_shared else folder}/app 500")
     result, recording = record(work, "unshare", "-rm", "sh", "-c", script)
     result.check()
     assert own_share(recording, *HOT) > 0.8
@@ -118,6 +126,8 @@ def test_silent_debuginfod_server_is_given_up_on_and_asked_again(work, server):
     server.files[build_id] = None
     result, recording = record(work, "./app", "100", env={**server.variables, "SONDE_DEBUGINFOD_TIMEOUT": "0.2"})
     assert result.status == 0 and "gave up asking debuginfod" in result.stderr
+    assert any(warning.endswith("allow more seconds with SONDE_DEBUGINFOD_TIMEOUT")
+               for warning in recording.info["warnings"])
     assert own_share(recording, "app+0x") > 0.8
 
     server.files[build_id] = (work.path / "app.debug").read_bytes()

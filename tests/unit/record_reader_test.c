@@ -69,7 +69,9 @@ static uint64_t charged(struct replay *self, const char *leaf, int thread)
 {
     if (!self->experiment) {
         assert_ok(writer_finish(self->recording.writer, 0));
-        assert_ok(experiment_open(self->file.path, &self->experiment));
+        struct experiment *opened;
+        assert_ok(experiment_open(self->file.path, &opened));
+        self->experiment = opened;
     }
     const struct experiment *experiment = self->experiment;
     SCOPED(event_batch_deinit) struct event_batch batch = {0};
