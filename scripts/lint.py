@@ -1,12 +1,16 @@
 """Runs the static checks on the files named, or on the whole project. `./dev lint` prepares the build folders."""
 
+import hashlib
 import json
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import layers
@@ -14,9 +18,10 @@ import layers
 SOURCE_FOLDERS = (".ci", "bench", "examples", "include", "scripts", "src", "tests")
 GCC_BUILD = Path("build/lint-gcc")
 CLANG_BUILD = Path("build/lint-clang")
+TIDY_PASSES = CLANG_BUILD / "tidy-passes"
 
 # For the programs that tests and benchmarks compile themselves. They are written for gcc's attributes.
-LOOSE_FLAGS = ("-Wall", "-Wextra", "-Wno-unknown-attributes", "-O2")
+LOOSE_FLAGS = ["-Wall", "-Wextra", "-Wno-unknown-attributes", "-O2"]
 
 Check = Callable[[list[Path]], Iterable[str]]
 
@@ -52,13 +57,39 @@ def check_python_types(files: list[Path]) -> list[str]:
     return run_on(typed, "mypy")
 
 
+@cache
+def digest_of(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).digest()
+
+
+def tidy_fingerprint(file: Path, flags: list[str]) -> str:
+    """Stands for all that clang-tidy's verdict depends on: itself, its settings, the flags and every file included."""
+    rule = subprocess.run(["clang", "-M", *flags, file], capture_output=True, text=True).stdout
+    sources = map(Path, shlex.split(rule.replace("\\\n", ""))[1:])
+    settings = (folder / ".clang-tidy" for folder in file.resolve().parents)
+    inputs = [Path(shutil.which("clang-tidy") or ""), file, *sources, *settings]
+    digests = [digest_of(path) for path in inputs if path.is_file()]
+    return hashlib.sha256(repr((file, flags, digests)).encode()).hexdigest()
+
+
+def compile_flags(command: str) -> list[str]:
+    words = shlex.split(command)
+    return words[1:words.index("-o")]
+
+
 def check_tidy(files: list[Path]) -> Iterator[str]:
+    """It takes longer than all other checks together, so a file that has passed is not read again until it changes."""
     database = json.loads((CLANG_BUILD / "compile_commands.json").read_text())
-    built = {Path(entry["file"]).resolve() for entry in database}
+    built = {Path(entry["file"]).resolve(): compile_flags(entry["command"]) for entry in database}
+    TIDY_PASSES.mkdir(exist_ok=True)
 
     def tidy(file: Path) -> list[str]:
-        flags = ("-p", str(CLANG_BUILD)) if file.resolve() in built else ("--", *LOOSE_FLAGS)
-        return complaints("clang-tidy", "--quiet", file, *flags)
+        flags = built.get(file.resolve(), LOOSE_FLAGS)
+        stamp = TIDY_PASSES / tidy_fingerprint(file, flags)
+        found = [] if stamp.exists() else complaints("clang-tidy", "--quiet", file, "--", *flags)
+        if not found:
+            stamp.touch()
+        return found
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for found in pool.map(tidy, with_suffix(files, ".c", ".cpp")):
