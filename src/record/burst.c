@@ -17,6 +17,11 @@ enum {
     STOP_SHARE = 25,
 };
 
+uint64_t burst_usual_period(uint64_t steady_period)
+{
+    return MAX(steady_period / SAMPLES_PER_LIFE / 2, MIN_PERIOD);
+}
+
 void burst_note_exit(struct burst *burst, uint64_t cpu_time)
 {
     if (cpu_time > SAMPLES_PER_LIFE * burst->steady_period)
@@ -31,6 +36,8 @@ static uint64_t fitting_period(const struct burst *burst)
     uint64_t period = burst->lives / burst->exits / SAMPLES_PER_LIFE;
     period = MIN(period, burst->steady_period / SAMPLES_PER_LIFE);
     period = MAX(period, MAX(MIN_PERIOD, burst->steady_period / 20));
+    if (burst->fixed_period)
+        period = burst->fixed_period;
     return period < burst->steady_period ? period : 0;
 }
 
@@ -45,6 +52,7 @@ void burst_judge(struct burst *burst, uint64_t now, uint64_t cpu_total)
     bool goes_on = burst->period && burst->missed * STOP_SHARE > cpu;
     *burst = (struct burst){.steady_period = burst->steady_period,
                             .period = must_start || goes_on ? fitting_period(burst) : 0,
+                            .fixed_period = burst->fixed_period,
                             .start = now,
                             .cpu_at_start = cpu_total};
 }

@@ -8,7 +8,8 @@
 
 struct burst {
     uint64_t steady_period;
-    uint64_t period; /* 0 while the steady one will do */
+    uint64_t period;       /* 0 while the steady one will do */
+    uint64_t fixed_period; /* the only one that a burst can have, or 0 if it may choose */
 
     /* The window that is being judged. */
     uint64_t start;
@@ -17,6 +18,9 @@ struct burst {
     uint64_t lives;  /* the CPU time of those threads */
     uint64_t missed; /* what the steady period leaves unsampled of it */
 };
+
+/* A period that suits most short tasks. */
+uint64_t burst_usual_period(uint64_t steady_period);
 
 void burst_note_exit(struct burst *burst, uint64_t cpu_time);
 /* Updates `period`. `cpu_total` is all the CPU time seen so far. */

@@ -218,6 +218,7 @@ struct error *perf_engine_create(struct recording *recording, const struct engin
                                  .events = events};
     perf_reader_init(&self->reader, recording, (uint32_t)*vec_last(&events.cpus) + 1, events.period,
                      request->scope == ENGINE_MACHINE);
+    self->reader.burst.fixed_period = events.fixed_burst_period;
     if (request->scope != ENGINE_CHILDREN) {
         perf_reader_resume(&self->reader, 0);
         switch_timers(self);

@@ -9,6 +9,7 @@
 #include "os/file.h"
 #include "os/process.h"
 #include "os/time.h"
+#include "record/burst.h"
 #include "record/perf_record.h"
 
 #define MAX_RING_SIZE (2 * MIB)
@@ -31,7 +32,7 @@ static void describe_sampling(const struct perf_events *events, enum perf_role r
     attr->config = events->scope == ENGINE_MACHINE ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_TASK_CLOCK;
     attr->exclude_idle = events->scope == ENGINE_MACHINE;
     attr->sample_type = PERF_SAMPLING_FIELDS;
-    attr->sample_period = events->period;
+    attr->sample_period = role == PERF_BURST && events->fixed_burst_period ? events->fixed_burst_period : events->period;
     attr->sample_regs_user = ARCH_PERF_REGISTER_MASK;
     /* Bursts fill the ring faster, and are for young tasks, whose stacks are shallow. */
     attr->sample_stack_user =
@@ -216,6 +217,7 @@ static struct error *open_fitting(struct perf_events *events)
 struct error *perf_events_open(struct perf_events *events, enum engine_scope scope, uint64_t period)
 {
     *events = (struct perf_events){scope, .period = period, .anchor_fd = -1};
+    events->fixed_burst_period = scope == ENGINE_PROCESS ? burst_usual_period(period) : 0;
     machine_list_cpus(&events->cpus);
     struct error *err = open_anchor(events);
     if (!err)

@@ -22,6 +22,9 @@ struct perf_events {
     enum engine_scope scope;
     cpu_list cpus;
     uint64_t period;
+    /* For ENGINE_PROCESS, else 0. The period of events that were opened on a task cannot be changed once the kernel has
+     * handed them to one of its children, or the task has ended, though the ioctl still reports success. */
+    uint64_t fixed_burst_period;
     bool sees_kernel;
     bool has_build_ids;
     size_t ring_size;

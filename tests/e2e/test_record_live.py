@@ -66,6 +66,15 @@ def test_old_and_new_threads_and_new_children_are_recorded_and_the_past_is_not(w
     assert_unharmed(server)
 
 
+def test_children_shorter_than_a_period_are_sampled(work, server):
+    os.sched_setaffinity(server.pid, {min(os.sched_getaffinity(0))})  # Where parent and child swap their events.
+    recorder = attach(work, server.pid)
+    order(server, "swarm")
+    stop(recorder)
+    stacks = Recording(work, "x.sonde").stacks()
+    assert stacks.through("swarm", "spin").total >= 0.5 * 800 * 0.6e6, stacks
+
+
 def test_duration_ends_it_and_threads_that_never_ran_wait_all_along(work, server):
     order(server, "sleepers")
     result = work.sonde("record", "-p", str(server.pid), "--duration", "0.3").check()

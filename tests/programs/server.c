@@ -1,7 +1,7 @@
 /* A program to attach to. It prints its ID, and obeys the lines of stdin, answering each with "done":
  *   first, second  compute 100 ms in the function of that name     thread, child  do so in a new one
  *   pool           do so in a thread that has run from the start   sleepers       start 100 idle threads
- *   retire         end the first thread, and go on in another
+ *   retire         end the first thread, and go on in another      swarm          run 800 children of 0.6 ms
  * At the end it prints how often a wait was interrupted. */
 #include <errno.h>
 #include <pthread.h>
@@ -50,6 +50,17 @@ KEEP static void *sleeper(void *unused)
     return unused;
 }
 
+KEEP static void swarm(void)
+{
+    for (int i = 0; i < 800; i++) {
+        if (fork() == 0) {
+            spin(0.6);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 static pthread_t start_thread(void *(*run)(void *))
 {
     pthread_t thread;
@@ -70,6 +81,8 @@ static void obey(const char *line)
         if (fork() == 0)
             _exit(in_child(NULL) != NULL);
         wait(NULL);
+    } else if (strcmp(line, "swarm\n") == 0) {
+        swarm();
     } else if (strcmp(line, "pool\n") == 0) {
         sem_post(&has_work);
         sem_wait(&has_finished);
