@@ -8,6 +8,8 @@
 #define MIN_CORRECTION (100 * MICROSECOND)
 /* What even a process that hardly entered the kernel takes to tear down, as a weight. */
 #define DEPARTURE_BASE_WEIGHT (200 * MICROSECOND)
+/* All of a program that could not be followed is missing, which outweighs any teardown. */
+#define ESCAPEE_WEIGHT (1000 * SECOND)
 enum { MAX_DEPARTURES = 65536 };
 
 void ledger_init(struct ledger *ledger, struct tasks *tasks)
@@ -142,13 +144,13 @@ void ledger_close_thread(struct ledger *ledger, struct thread *thread, uint64_t 
     if (process->threads.count > 1)
         return;
     if (process->pid == ledger->tasks->command_pid) {
-        ledger->command = (struct departure){thread->id, time, process->account.total + process->account.stolen};
+        ledger->command = (struct departure){thread->id, process->id, time, process->account.total + process->account.stolen};
         return;
     }
     if (ledger->departures.count == MAX_DEPARTURES)
         halve_departures(ledger);
-    vec_push(&ledger->departures,
-             (struct departure){thread->id, time, process->account.kernel + DEPARTURE_BASE_WEIGHT});
+    uint64_t weight = process->has_escaped ? ESCAPEE_WEIGHT : process->account.kernel + DEPARTURE_BASE_WEIGHT;
+    vec_push(&ledger->departures, (struct departure){thread->id, process->id, time, weight});
 }
 
 void ledger_reset_clocks(struct ledger *ledger)
@@ -225,23 +227,31 @@ void ledger_settle(struct ledger *ledger, uint64_t time)
     ledger->lost_lately = false;
 }
 
+/* The kernel reports an exit before it frees the process's memory and closes its files, so the process lives that much
+ * longer than its records. It was gone by `end`. */
+static void charge_departure(struct ledger *ledger, const struct departure *departure, uint64_t amount, uint64_t end)
+{
+    const struct tasks *tasks = ledger->tasks;
+    uint64_t time = departure->time;
+    if (amount && time < end && !ledger->lost_ever && tasks->switch_source == SWITCHES_FROM_ENGINE) {
+        time = MIN(time + amount, end);
+        writer_add_fact(tasks->ingest->writer, (struct fact_row){FACT_THREAD_END, departure->thread, time});
+        writer_add_fact(tasks->ingest->writer, (struct fact_row){FACT_PROCESS_END, departure->process, time});
+    }
+    /* Every moment of user code lies between two records, so what lies outside them was spent in the kernel. */
+    uint32_t stack = ledger->lost_ever || tasks->has_escapees ? ledger->unsampled_stack : ledger->kernel_stack;
+    charge_remainder(ledger, (struct event){time, .thread = departure->thread, stack}, amount);
+}
+
 void ledger_reconcile(struct ledger *ledger, uint64_t own, uint64_t total, uint64_t time)
 {
-    /* Every moment of user code lies between two records, so what lies outside them was spent in the kernel. */
-    bool saw_everything = !ledger->lost_ever && !ledger->tasks->has_escapees;
-    struct event event = {time, .thread = ledger->command.thread,
-                          saw_everything ? ledger->kernel_stack : ledger->unsampled_stack};
-    charge_remainder(ledger, event, time_between(ledger->command.weight, own));
-
-    uint64_t missing = time_between(ledger->charged, total);
     uint64_t weights = 0;
     vec_for(departure, &ledger->departures)
         weights += departure->weight;
-    if (!weights)
-        charge_remainder(ledger, event, missing);
-    vec_for(departure, &ledger->departures) {
-        event.time = departure->time;
-        event.thread = departure->thread;
-        charge_remainder(ledger, event, share_of(missing, departure->weight, weights));
-    }
+    uint64_t rest = time_between(ledger->command.weight, own);
+    charge_departure(ledger, &ledger->command, weights ? rest : MAX(rest, time_between(ledger->charged, total)), time);
+
+    uint64_t missing = time_between(ledger->charged, total);
+    vec_for(departure, &ledger->departures)
+        charge_departure(ledger, departure, share_of(missing, departure->weight, weights), time);
 }

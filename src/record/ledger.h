@@ -10,6 +10,7 @@
 /* A process that has ended. What it took to tear down is only known in sum, once the command has been reaped. */
 struct departure {
     uint32_t thread;
+    uint32_t process;
     uint64_t time;
     uint64_t weight;
 };

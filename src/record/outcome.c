@@ -9,11 +9,10 @@ static void note_unseen_command(struct recording *recording)
     struct tasks *tasks = &recording->tasks;
     const char *name = path_base_name(tasks->command[0]);
     struct thread *thread = tasks_find_thread(tasks, tasks->command_pid, tasks->command_pid);
-    if (thread)
-        tasks_exec(tasks, thread, name, 0);
-    tasks->has_escapees = true;
-    notices_warn(&recording->ingest.notices,
-                 "%s is a set-user-ID or unreadable program, which the kernel lets no one sample", name);
+    if (!thread)
+        return;
+    tasks_exec(tasks, thread, name, 0);
+    tasks_note_escape(tasks, thread->process, name);
 }
 
 void outcome_write(struct recording *recording, uint64_t wall_time, uint64_t now)

@@ -135,6 +135,9 @@ static void on_exit_record(struct perf_reader *self, uint32_t cpu, const struct 
     struct thread *thread = tasks_find_thread(&self->recording->tasks, record->pid, record->tid);
     if (!thread)
         return;
+    /* The kernel takes the events away in the midst of the exec, before anything is mapped, and calls that an exit. */
+    if (thread->is_in_exec && !self->recording->ledger.lost_lately)
+        tasks_note_escape(&self->recording->tasks, thread->process, thread->name);
     if (record->time >= self->counts_from) {
         ticks_observe(&self->ticks, cpu, thread, 0, record->time);
         ticks_exit(&self->ticks, cpu);
@@ -157,14 +160,17 @@ static void on_name(struct perf_reader *self, uint32_t cpu, const struct perf_re
     if (record->time >= self->counts_from)
         ticks_observe(&self->ticks, cpu, thread, 0, record->time);
     tasks_exec(tasks, thread, record->name.text, record->time);
+    thread->is_in_exec = !self->sees_machine;
 }
 
 static void on_mapping(struct perf_reader *self, const struct perf_record *record)
 {
-    const struct thread *thread = find_thread(self, record->pid, record->tid, record->time);
-    if (thread)
-        ingest_mapping(&self->recording->ingest, &thread->process->space, thread->process->id, record->time,
-                       &record->mapping);
+    struct thread *thread = find_thread(self, record->pid, record->tid, record->time);
+    if (!thread)
+        return;
+    thread->is_in_exec = false;
+    ingest_mapping(&self->recording->ingest, &thread->process->space, thread->process->id, record->time,
+                   &record->mapping);
 }
 
 static void on_task_record(struct perf_reader *self, uint32_t cpu, const struct perf_record *record)

@@ -170,8 +170,15 @@ void tasks_read_arguments(struct tasks *tasks, uint64_t handled, uint64_t now)
     }
 }
 
+void tasks_note_escape(struct tasks *tasks, struct process *process, const char *name)
+{
+    process->has_escaped = tasks->has_escapees = true;
+    notices_warn(&tasks->ingest->notices, "%s is a set-user-ID or unreadable program, which the kernel lets no one sample",
+                 name);
+}
+
 /* The exit record carries no status. /proc has it until the parent reaps the process, and a pidfd from then on. */
-static void note_status(struct tasks *tasks, const struct process *process, uint64_t time)
+static void note_status(struct tasks *tasks, struct process *process, uint64_t time)
 {
     int status;
     struct process_status current;
@@ -179,13 +186,8 @@ static void note_status(struct tasks *tasks, const struct process *process, uint
     if (!is_known && process_read_status(process->pid, 0, &current)) {
         status = current.exit_status;
         is_known = current.is_exiting && !current.is_hidden;
-        if (!current.is_exiting) {
-            tasks->has_escapees = true;
-            notices_warn(
-                &tasks->ingest->notices,
-                "process %d (%s) runs a set-user-ID or unreadable program, which the kernel lets no one sample",
-                process->pid, current.name);
-        }
+        if (!current.is_exiting && !process->has_escaped)
+            tasks_note_escape(tasks, process, current.name);
     }
     if (process->pid != tasks->command_pid && (is_known || process_reaped_status(process->pidfd, &status)))
         add_fact(tasks, (struct fact_row){FACT_PROCESS_STATUS, process->id, time, (uint64_t)status});

@@ -73,6 +73,7 @@ struct thread {
     struct process *process;
     char name[16];
     uint32_t cpu_plus_one; /* where it runs; 0 while it is off the CPU */
+    bool is_in_exec;       /* its new program has yet to be mapped */
     struct stack_history history;
     struct thread_account account;
     struct thread_resources resources;
@@ -85,6 +86,7 @@ struct process {
     uint32_t id; /* its row */
     pid_t pid;
     int pidfd;
+    bool has_escaped; /* it went on where the kernel lets no one follow */
     VEC(struct thread *) threads;
     struct address_space space;
     struct process_account account;
@@ -108,7 +110,7 @@ struct tasks {
     struct process_resources command_resources;
     enum switch_source switch_source;
     bool has_unread_arguments;
-    bool has_escapees; /* a process went on where the kernel lets no one follow */
+    bool has_escapees;
 };
 
 void tasks_deinit(struct tasks *tasks);
@@ -125,6 +127,9 @@ struct thread *tasks_add_thread(struct tasks *tasks, struct process *process, pi
 struct thread *tasks_discover(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t time);
 /* Reads a process's mappings from /proc. */
 void tasks_scan_mappings(struct tasks *tasks, struct process *process, uint64_t time);
+
+/* The process has become the program `name`, which cannot be followed. */
+void tasks_note_escape(struct tasks *tasks, struct process *process, const char *name);
 
 void tasks_name_thread(struct tasks *tasks, struct thread *thread, const char *name, uint64_t time);
 void tasks_exec(struct tasks *tasks, struct thread *thread, const char *name, uint64_t time);

@@ -39,6 +39,32 @@ def test_total_matches_getrusage_and_lies_where_it_was_spent(work, kind, stack, 
     assert stacks.share(*stack) >= share, stacks
 
 
+@pytest.mark.parametrize("script", ["exec {}", "{}; true"], ids=["command", "child"])
+def test_freeing_a_process_is_part_of_its_life(work, script):
+    result, recording = record(work, "sh", "-c", script.format(work.compile("cpu_usage.c", "-pthread") + " teardown"))
+    [row] = recording.report("--view", "threads", "--metric", "wall", "--thread", "cpu_usage")["rows"]
+    assert row["cpu"] > sum(map(int, result.check().stdout.split()))
+    assert row["total"] == pytest.approx(row["lifetime"], rel=0.02, abs=2e6)
+
+
+@pytest.mark.parametrize("script", ["exec ./hidden spin=300", "./hidden spin=300; /bin/true; /bin/true"])
+def test_time_of_a_program_that_cannot_be_followed_is_its_own_and_unsampled(work, script):
+    (work.path / work.compile("steps.c", output="hidden")).chmod(0o111)
+    _, recording = record(work, "sh", "-c", script)
+    assert any("unreadable program" in warning for warning in recording.info["warnings"])
+    heaviest = recording.report("--view", "processes")["rows"][0]
+    assert_close(recording.stacks("--process", str(heaviest["pid"])).through("[unsampled]").total, 300e6)
+
+
+def test_program_that_cannot_be_followed_is_named_though_it_has_gone_when_the_recorder_looks(work):
+    (work.path / work.compile("steps.c", output="hidden")).chmod(0o111)
+    _, recording = record(work, "sh", "-c", "kill -STOP $PPID; ./hidden spin=100; kill -CONT $PPID")
+    if not any(thread["name"] == "hidden" for thread in recording.info["threads"]):
+        pytest.skip("this kernel does not report such an exec")
+    assert any("hidden is a set-user-ID or unreadable" in warning for warning in recording.info["warnings"])
+    assert recording.stacks().share("[unsampled]") > 0.8
+
+
 def test_sleep_is_not_cpu_time(work):
     result, recording = record(work, "sleep", "0.5")
     result.check()

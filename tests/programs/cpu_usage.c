@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,6 +19,18 @@ KEEP static void read_zeros(void)
     while (thread_cpu_ns() < 600000000)
         if (read(zeros, block, sizeof block) < 0)
             abort();
+}
+
+/* Most of what this costs comes after the kernel has reported the exit. */
+static void leave_memory(void)
+{
+    size_t size = (size_t)16 << 30;
+    char *memory = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        abort();
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    for (size_t at = 0; at < size; at += 1 << 20)
+        (void)*(volatile char *)(memory + at);
 }
 
 KEEP static void short_processes(void)
@@ -67,6 +80,8 @@ int main(int argc, char **argv)
         run_threads(400, 2, 0.6);
     else if (strcmp(kind, "many-threads") == 0)
         run_threads(1, 60, 10);
+    else if (strcmp(kind, "teardown") == 0)
+        leave_memory();
     else
         return 2;
 
