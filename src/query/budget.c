@@ -17,6 +17,7 @@ enum claim {
     CLAIM_SYSTEM,
     CLAIM_UNSAMPLED,
     CLAIM_CHILDREN,
+    CLAIM_PREEMPTED, /* of a thread that is not in the background: had it run, nothing else would have counted */
     CLAIM_MAIN_WAIT,
     CLAIM_WORKER_WAIT,
     CLAIM_BACKGROUND_WAIT,
@@ -94,6 +95,8 @@ static enum claim claim_of(const struct division *self, enum event_kind kind, co
     enum claim wait_claim = self->wait_claims[event->thread];
     if (kind == EVENT_AWAITING)
         return wait_claim == CLAIM_MAIN_WAIT ? CLAIM_MAIN_AWAITING : CLAIM_OTHER_AWAITING;
+    if (kind == EVENT_PREEMPTED && wait_claim != CLAIM_BACKGROUND_WAIT)
+        return CLAIM_PREEMPTED;
     if (kind == EVENT_BLOCKED || kind == EVENT_PREEMPTED)
         return wait_claim;
     if (experiment->processes.items[experiment->threads.items[event->thread].process].parent)
@@ -159,10 +162,10 @@ static void grant(struct slice *slice, uint64_t length)
     uint64_t idle = time_between(busy, length);
     /* A gap in a busy slice that no working thread accounts for comes from the rough placing of samples. */
     if (busy > length / 2)
-        idle = MIN(idle, claimed[CLAIM_MAIN_WAIT] + claimed[CLAIM_WORKER_WAIT]);
+        idle = MIN(idle, claimed[CLAIM_PREEMPTED] + claimed[CLAIM_MAIN_WAIT] + claimed[CLAIM_WORKER_WAIT]);
     for (enum claim claim = CLAIM_USER; claim <= CLAIM_CHILDREN; claim++)
         slice->granted[claim] = share_of(length - idle, claimed[claim], busy);
-    for (enum claim claim = CLAIM_MAIN_WAIT; claim < CLAIM_COUNT; claim++) {
+    for (enum claim claim = CLAIM_PREEMPTED; claim < CLAIM_COUNT; claim++) {
         slice->granted[claim] = MIN(idle, claimed[claim]);
         idle -= slice->granted[claim];
     }

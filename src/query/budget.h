@@ -1,8 +1,9 @@
 /* The budget of a run: its wall time, divided so that the parts add up to it however many threads there were.
  *
  * The run is cut into slices. What a slice's CPU time covers of it is shared among those who ran. The rest is waiting,
- * and goes to the waits that most likely held the program up: first the main thread's, then those of threads that do
- * real work, then those of background threads, and last those that only wait for another thread or a child. */
+ * and goes to the waits that most likely held the program up: first those of working threads for a CPU, then the main
+ * thread's, then those of threads that do real work, then those of background threads, and last those that only wait
+ * for another thread or a child. */
 #pragma once
 
 #include "experiment/experiment.h"

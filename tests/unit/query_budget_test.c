@@ -67,11 +67,25 @@ static void idle_time_goes_to_the_wait_that_holds_the_program_up(void **state)
     assert_int_equal(waited_in(&budget, nap), 700 * MS);
 }
 
+static void a_worker_that_gets_no_cpu_holds_up_those_who_wait_for_it(void **state)
+{
+    SCOPED(fixture_deinit) struct fixture fixture = fixture_begin();
+    uint32_t child = fixture_add_thread(&fixture, 8, fixture_add_process(&fixture, 8, fixture.process, "cc"), "cc");
+    uint32_t starved = fixture_add_stack(&fixture, "work|[preempted]");
+    add(&fixture, EVENT_BLOCKED, fixture.thread, fixture_add_stack(&fixture, "main|[syscall read]"), 0, SECOND);
+    add(&fixture, EVENT_CPU_SAMPLE, child, fixture_add_stack(&fixture, "work"), 0, 300 * MS);
+    add(&fixture, EVENT_PREEMPTED, child, starved, 300 * MS, SECOND);
+
+    SCOPED(budget_deinit) struct budget budget = budget_of(&fixture);
+    assert_int_equal(waited_in(&budget, starved), 700 * MS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(those_who_run_at_once_share_the_wall_time),
         cmocka_unit_test(idle_time_goes_to_the_wait_that_holds_the_program_up),
+        cmocka_unit_test(a_worker_that_gets_no_cpu_holds_up_those_who_wait_for_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
