@@ -144,7 +144,8 @@ void ledger_close_thread(struct ledger *ledger, struct thread *thread, uint64_t 
     if (process->threads.count > 1)
         return;
     if (process->pid == ledger->tasks->command_pid) {
-        ledger->command = (struct departure){thread->id, process->id, time, process->account.total + process->account.stolen};
+        ledger->command =
+            (struct departure){thread->id, process->id, time, process->account.total + process->account.stolen};
         return;
     }
     if (ledger->departures.count == MAX_DEPARTURES)

@@ -32,7 +32,8 @@ static void describe_sampling(const struct perf_events *events, enum perf_role r
     attr->config = events->scope == ENGINE_MACHINE ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_TASK_CLOCK;
     attr->exclude_idle = events->scope == ENGINE_MACHINE;
     attr->sample_type = PERF_SAMPLING_FIELDS;
-    attr->sample_period = role == PERF_BURST && events->fixed_burst_period ? events->fixed_burst_period : events->period;
+    attr->sample_period =
+        role == PERF_BURST && events->fixed_burst_period ? events->fixed_burst_period : events->period;
     attr->sample_regs_user = ARCH_PERF_REGISTER_MASK;
     /* Bursts fill the ring faster, and are for young tasks, whose stacks are shallow. */
     attr->sample_stack_user =

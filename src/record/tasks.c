@@ -173,8 +173,8 @@ void tasks_read_arguments(struct tasks *tasks, uint64_t handled, uint64_t now)
 void tasks_note_escape(struct tasks *tasks, struct process *process, const char *name)
 {
     process->has_escaped = tasks->has_escapees = true;
-    notices_warn(&tasks->ingest->notices, "%s is a set-user-ID or unreadable program, which the kernel lets no one sample",
-                 name);
+    notices_warn(&tasks->ingest->notices,
+                 "%s is a set-user-ID or unreadable program, which the kernel lets no one sample", name);
 }
 
 /* The exit record carries no status. /proc has it until the parent reaps the process, and a pidfd from then on. */

@@ -172,9 +172,7 @@ static enum step_result step_from_unseen_code(const struct stepper *stepper, str
     struct frame caller = *frame;
     if (step_without_frame(stepper, &caller, 0) != STEP_TAKEN)
         return step_by_frame_chain(stepper, frame);
-    if (!caller.region.module)
-        return STEP_FAILED;
-    if (caller.walk.registers.values[ARCH_SP] % ARCH_STACK_ALIGNMENT != 0)
+    if (!caller.region.module || caller.walk.registers.values[ARCH_SP] % ARCH_STACK_ALIGNMENT != 0)
         return step_by_frame_chain(stepper, frame);
     *frame = caller;
     return STEP_TAKEN;

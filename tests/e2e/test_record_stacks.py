@@ -108,6 +108,12 @@ def test_generated_code_does_not_take_the_names_of_the_library_that_was_there(wo
     assert not {"run", "library_work", "spin"} & {frames[-1] for frames, _ in generated.rows}
 
 
+def test_generated_code_that_holds_a_pointer_to_itself_is_left_by_its_frame_pointer(work):
+    compile_plugin(work, "plugin.so", "library_work")
+    stacks = stacks_of(work, work.compile("jit.c", "-ldl", "-fno-omit-frame-pointer", "-DLONG_CODE"))
+    assert stacks.share("main", "call_generated", "[generated]") > 0.35, stacks
+
+
 def test_32_bit_process_is_counted_and_named(work):
     program = work.compile("call_chain.c", "-m32")
     if work.run("sh", "-c", program).status != 0:

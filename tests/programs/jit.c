@@ -8,6 +8,19 @@
 
 enum { PAGE = 4096 };
 
+#ifdef LONG_CODE
+/* Its end is out of sight, and what it keeps on top of the stack looks like a return address. */
+static const unsigned char count_down[] = "\x55"                         /*    push %rbp         */
+                                          "\x48\x89\xe5"                 /*    mov %rsp, %rbp    */
+                                          "\x48\x8d\x05\x00\x00\x00\x00" /*    lea 0(%rip), %rax */
+                                          "\x50"                         /*    push %rax         */
+                                          "\x48\xff\xcf"                 /* 1: dec %rdi          */
+                                          "\x75\xfb"                     /*    jnz 1b            */
+                                          "\x48\x83\xc0\x0c"             /*    add $12, %rax     */
+                                          "\xff\xe0"                     /*    jmp *%rax         */
+                                          "\xc9"                         /*    leave             */
+                                          "\xc3";                        /*    ret               */
+#else
 static const unsigned char count_down[] = {
     0x55,             /*    push %rbp      */
     0x48, 0x89, 0xe5, /*    mov %rsp, %rbp */
@@ -16,6 +29,7 @@ static const unsigned char count_down[] = {
     0x5d,             /*    pop %rbp       */
     0xc3,             /*    ret            */
 };
+#endif
 
 KEEP static void call_generated(void (*code)(long count))
 {
