@@ -94,19 +94,28 @@ static struct error *explain_failed_exec(const char *name, int code, int *exit_s
     return access(name, X_OK) == 0 ? error_advise(err, "To run the one in this folder, write ./%s", name) : err;
 }
 
+static struct error *explain_failed_start(const char *name, int code)
+{
+    struct error *err = error_from_errno(code, "cannot start %s", name);
+    if (code == EMFILE)
+        return error_advise(err, "Raise the limit on open files (ulimit -n).");
+    return code == EAGAIN ? error_advise(err, "Raise the limit on processes (ulimit -u, or the cgroup's pids.max).")
+                          : err;
+}
+
 struct error *launcher_start(struct launcher *launcher, char *const *command, char *const *environment,
                              int *exit_status)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_from_errno(errno, "cannot start %s", command[0]);
+        return explain_failed_start(command[0], errno);
     SCOPED_FD int report_fd = ends[0];
     pid_t pid = fork();
     if (pid == 0)
         become_command(launcher, command, environment, ends[1]);
     fd_close(&ends[1]);
     if (pid < 0)
-        return error_from_errno(errno, "cannot start %s", command[0]);
+        return explain_failed_start(command[0], errno);
 
     int code;
     if (TEMP_FAILURE_RETRY(read(report_fd, &code, sizeof code)) == sizeof code) {

@@ -1,6 +1,7 @@
 #include "record/tasks.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "os/file.h"
@@ -60,13 +61,22 @@ struct thread *tasks_add_thread(struct tasks *tasks, struct process *process, pi
     return thread;
 }
 
+/* A pidfd only tells an exit status, so it leaves the last descriptors to binaries and /proc. */
+static int open_pidfd_if_spare(pid_t pid)
+{
+    int fd = process_open(pid);
+    if (fd >= getdtablesize() / 2)
+        fd_close(&fd);
+    return fd;
+}
+
 static struct process *add_process(struct tasks *tasks, pid_t pid, const struct process *parent, uint64_t time)
 {
     struct process *process = xcalloc(1, sizeof *process);
     process->id =
         writer_add_process(tasks->ingest->writer, (struct process_row){(uint32_t)pid, parent ? parent->id : 0, time});
     process->pid = pid;
-    process->pidfd = pid == tasks->command_pid ? -1 : process_open(pid);
+    process->pidfd = pid == tasks->command_pid ? -1 : open_pidfd_if_spare(pid);
     id_map_set(&tasks->process_by_pid, (uint64_t)pid, (uint32_t)tasks->processes.count);
     vec_push(&tasks->processes, process);
     return process;

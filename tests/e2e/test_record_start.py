@@ -139,3 +139,9 @@ def test_target_inherits_what_it_would_without_sonde(work, what, prepare):
 def test_status_is_known_though_sigchld_is_ignored(work):
     result, _ = record(work, "sh", "-c", "exit 5", prepare=unusual_surroundings)
     assert result.status == 5
+
+
+@pytest.mark.parametrize("limit", range(5, 17))
+def test_few_descriptors_give_a_result_or_the_remedy(work, limit):
+    result, _ = record(work, "true", flags=("-q",), limits={resource.RLIMIT_NOFILE: limit})
+    assert result.status == 0 or (result.status == 125 and "ulimit -n" in result.stderr), result

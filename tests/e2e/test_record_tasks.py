@@ -1,5 +1,7 @@
 """Every thread and descendant is followed, and is known by its name, arguments and status."""
 
+import resource
+
 import pytest
 
 from harness import Recording, record, wait_until
@@ -84,3 +86,10 @@ def test_wait_all_records_a_daemon_to_its_end(work):
     assert (work.path / "daemon.out").read_text() == "done\n"
     stacks = recording.stacks()
     assert stacks.through("main", "spin").total >= 0.7 * 300e6, stacks
+
+
+def test_more_processes_than_descriptors_cost_no_names(work):
+    script = f"for i in $(seq 80); do sleep 100 & all=\"$all $!\"; done; {work.compile('steps.c')} spin=200; kill $all"
+    result, recording = record(work, "sh", "-c", script, limits={resource.RLIMIT_NOFILE: 64})
+    assert "Too many open files" not in result.check().stderr
+    assert recording.stacks().through("main", "spin").total >= 0.7 * 200e6
