@@ -263,9 +263,20 @@ static struct error *record_into(struct recorder *self, struct writer *writer, s
     return err;
 }
 
+/* In the /proc of another PID namespace, the IDs that the kernel reports would lead to strangers. */
+static struct error *check_proc(void)
+{
+    char id[16] = {0};
+    if (readlink("/proc/self", id, sizeof id - 1) > 0 && strtol(id, NULL, 10) == getpid())
+        return NULL;
+    return error_advise(error_create("/proc is not mounted, or is that of another PID namespace"),
+                        "Mount it with: mount -t proc proc /proc (unshare does so with --mount-proc)");
+}
+
 static struct error *record_target(struct recorder *self, struct record_result *result)
 {
     const struct record_options *options = self->options;
+    TRY(check_proc());
     TRY(attachment_init(&self->attachment, &options->pids, options->with_descendants));
     struct writer *writer;
     TRY(open_output(self, &writer));

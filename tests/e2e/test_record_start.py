@@ -145,3 +145,12 @@ def test_status_is_known_though_sigchld_is_ignored(work):
 def test_few_descriptors_give_a_result_or_the_remedy(work, limit):
     result, _ = record(work, "true", flags=("-q",), limits={resource.RLIMIT_NOFILE: limit})
     assert result.status == 0 or (result.status == 125 and "ulimit -n" in result.stderr), result
+
+
+def test_proc_of_another_pid_namespace_is_refused_with_the_remedy(work):
+    unshare = ("unshare", "--user", "--map-root-user", "--pid", "--fork")
+    if work.run(*unshare, "true").status != 0:
+        pytest.skip("this user may not create namespaces")
+    result = work.run(*unshare, "sonde", "record", "true")
+    assert (result.status, files(work)) == (125, [])
+    assert "--mount-proc" in result.stderr
