@@ -87,6 +87,12 @@ static struct error *read_options(const struct arguments *arguments, struct reco
     TRY(engines_check_name(options->engine));
     TRY(arguments_get_seconds(arguments, "duration", &options->duration));
     TRY(arguments_get_seconds(arguments, "interval", &options->interval));
+    const char *report_path = arguments_get(arguments, "report-to");
+    if (options->output && strcmp(options->output, "-") == 0)
+        return error_create("-o - is not possible, since stdout is the command's: for a pipe, write -o >(READER)");
+    if (options->output && report_path && strcmp(options->output, report_path) == 0 &&
+        strcmp(report_path, "/dev/null") != 0)
+        return error_create("-o and --report-to name the same file");
     if (options->duration == 0)
         return error_create("--duration must be more than 0");
     if (options->interval < MIN_INTERVAL)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -124,4 +125,31 @@ struct error *output_append(struct output *output, struct bytes chunks, bool wai
     struct error *err = append_locked(output, chunks);
     set_lock(output->fd, LOCK_APPEND, F_UNLCK, false);
     return err;
+}
+
+static bool copy_contents(int from, int to)
+{
+    ssize_t count;
+    for (off_t offset = 0; (count = sendfile(to, from, &offset, 64 * MIB)) > 0;)
+        continue;
+    return count == 0;
+}
+
+struct error *output_restore(const struct output *output, bool *was_moved)
+{
+    *was_moved = false;
+    struct stat own;
+    struct stat named;
+    if (!output->is_regular || fstat(output->fd, &own) != 0 ||
+        (stat(output->path, &named) == 0 && named.st_dev == own.st_dev && named.st_ino == own.st_ino))
+        return NULL;
+    *was_moved = own.st_nlink != 0;
+    if (*was_moved)
+        return NULL;
+    SCOPED_FD int fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0 && copy_contents(output->fd, fd))
+        return NULL;
+    return error_advise(
+        error_from_errno(errno, "%s was deleted during the recording, and cannot be written again", output->path),
+        "Choose a place that the program leaves alone with -o FILE.");
 }

@@ -27,5 +27,9 @@ void output_discard(struct output *output);
  * written nothing, while another command holds the lock. */
 MUST_USE struct error *output_append(struct output *output, struct bytes chunks, bool wait);
 
+/* If the file has been deleted while it was open, writes it again under its name. `was_moved` tells that it
+ * lives on under another. */
+MUST_USE struct error *output_restore(const struct output *output, bool *was_moved);
+
 /* Whether a recorder has the file that `fd` refers to open. */
 bool output_is_being_recorded(int fd);

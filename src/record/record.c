@@ -25,6 +25,7 @@ struct recorder {
     struct engine *engine; /* NULL once collection has stopped */
     uint32_t command_process;
     bool has_failed;
+    bool was_moved;      /* the file */
     bool is_interrupted; /* asked to stop, with no command left to pass that on to */
     uint64_t command_end;
     uint64_t next_naming;
@@ -163,6 +164,17 @@ static void wait_for_names(struct recorder *self)
     namer_collect(self->recording.ingest.namer, &self->recording.ingest.notices);
 }
 
+/* A command such as `git clean` takes the file away. */
+static struct error *complete_file(struct recorder *self, uint64_t now)
+{
+    const struct output *output = writer_output(self->recording.writer);
+    TRY(writer_finish(self->recording.writer, now));
+    TRY(output_restore(output, &self->was_moved));
+    if (self->was_moved)
+        self->options->tell(error_create("%s was moved, and is complete under its new name", output->path));
+    return NULL;
+}
+
 static struct error *finish(struct recorder *self)
 {
     const struct record_options *options = self->options;
@@ -182,7 +194,7 @@ static struct error *finish(struct recorder *self)
             outcome_name_survivors(recording, options->wait_all ? "" : " (--wait-all waits for them)");
     }
     wait_for_names(self);
-    return self->has_failed ? NULL : writer_finish(recording->writer, now);
+    return self->has_failed ? NULL : complete_file(self, now);
 }
 
 static struct error *start_engine(struct recorder *self)
@@ -251,7 +263,7 @@ static struct error *record_into(struct recorder *self, struct writer *writer, s
         if (self->engine)
             err = finish(self);
         result->can_be_summed_up =
-            !err && !self->has_failed && !self->is_interrupted && writer_output(writer)->is_regular;
+            !err && !self->has_failed && !self->is_interrupted && !self->was_moved && writer_output(writer)->is_regular;
         while (command_is_running(self))
             wait_for(self, (struct engine_wish){TIME_NEVER});
         if (!err && !self->has_failed)

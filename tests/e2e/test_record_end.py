@@ -119,3 +119,21 @@ def test_summary_names_the_hot_function_and_the_next_command(start):
     assert result.stdout == ""
     for words in ("Wall time", "user", "system", "spin", "sonde report"):
         assert words in result.stderr
+
+
+def test_file_that_the_command_deletes_is_written_again(work):
+    result, _ = record(work, "sh", "-c", f"rm x.sonde; {work.compile('steps.c')} spin=200")
+    assert "spin" in result.check().stderr
+    assert_holds_the_work(work, "complete", 200)
+
+
+def test_file_that_is_moved_is_completed_there_and_its_successor_is_left_alone(work):
+    result, _ = record(work, "sh", "-c", "mv x.sonde y.sonde; echo other >x.sonde")
+    assert "was moved" in result.check().stderr
+    assert (Recording(work, "y.sonde").info["status"], (work.path / "x.sonde").read_text()) == ("complete", "other\n")
+
+
+def test_file_that_goes_with_its_folder_is_reported_lost(work):
+    (work.path / "out").mkdir()
+    result, _ = record(work, "rm", "-r", "out", file="out/x.sonde")
+    assert result.status == 125 and "was deleted" in result.stderr

@@ -86,7 +86,9 @@ def test_options_end_at_the_command_without_dashes(work):
     assert files(work) == ["x.sonde"]
 
 
-@pytest.mark.parametrize("flags", [("-F", "0"), ("-F", "-5"), ("-F", "fast"), ("--no-such-option",)], ids=" ".join)
+@pytest.mark.parametrize("flags", [
+    ("-F", "0"), ("-F", "-5"), ("-F", "fast"), ("--no-such-option",), ("-o", "-"),
+], ids=" ".join)
 def test_wrong_usage_is_sondes_own_failure(work, flags):
     result, _ = record(work, "touch", "started", flags=flags)
     assert result.status == 125
@@ -154,3 +156,8 @@ def test_proc_of_another_pid_namespace_is_refused_with_the_remedy(work):
     result = work.run(*unshare, "sonde", "record", "true")
     assert (result.status, files(work)) == (125, [])
     assert "--mount-proc" in result.stderr
+
+
+def test_summary_may_not_overwrite_the_recording(work):
+    result, _ = record(work, "true", flags=("--report-to", "x.sonde"))
+    assert (result.status, files(work)) == (125, [])
