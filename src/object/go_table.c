@@ -197,3 +197,12 @@ void go_table_lookup(const struct go_table *table, struct link_address address, 
     if (record.size && *string_table_at(table->names, field_at(record, FIELD_NAME)))
         list_frames(table, record, offset - field_at(table->functions, 2 * low), list);
 }
+
+struct go_function go_table_function(const struct go_table *table, uint64_t index)
+{
+    uint32_t start = field_at(table->functions, 2 * index);
+    uint32_t end = field_at(table->functions, 2 * index + 2);
+    struct bytes record = bytes_from(table->functions, field_at(table->functions, 2 * index + 1));
+    const char *name = record.size ? string_table_at(table->names, field_at(record, FIELD_NAME)) : "";
+    return (struct go_function){name, table->text + start, end > start ? end - start : 0};
+}

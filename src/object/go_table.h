@@ -24,3 +24,12 @@ struct go_table {
 void go_table_init(struct go_table *table, const struct elf_file *file);
 /* Fills an empty list if the address is in Go code. */
 void go_table_lookup(const struct go_table *table, struct link_address address, struct frame_list *list);
+
+struct go_function {
+    const char *name;
+    uint64_t address;
+    uint64_t size; /* with the padding that follows it */
+};
+
+/* `index` is below the table's function_count. */
+struct go_function go_table_function(const struct go_table *table, uint64_t index);

@@ -70,8 +70,8 @@ static bool has_internal_prefix(struct bytes stem)
     return stem.size > strlen(INTERNAL_PREFIX) && memcmp(stem.data, INTERNAL_PREFIX, strlen(INTERNAL_PREFIX)) == 0;
 }
 
-/* Lower for a name that users are more likely to know. What counts most comes first. */
-static uint64_t obscurity(const struct symbol *symbol)
+/* What counts most comes first. */
+uint64_t symbol_obscurity(const struct symbol *symbol)
 {
     struct bytes stem = symbol_stem(symbol->name);
     const char *version = strchr(symbol->name, '@');
@@ -99,7 +99,7 @@ static uint32_t choose_alias(const struct symbol_table *table, const struct rang
     uint64_t least = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
         const struct symbol *symbol = &symbols[aliases[i].id];
-        uint64_t rank = obscurity(symbol);
+        uint64_t rank = symbol_obscurity(symbol);
         if (rank < least || (rank == least && strcmp(symbol->name, symbols[best].name) < 0)) {
             best = aliases[i].id;
             least = rank;

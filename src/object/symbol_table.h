@@ -29,6 +29,9 @@ struct symbol_match {
     bool is_sized;
 };
 
+/* Lower for a name that users are more likely to know. */
+uint64_t symbol_obscurity(const struct symbol *symbol);
+
 void symbol_table_deinit(struct symbol_table *table);
 void symbol_table_add(struct symbol_table *table, struct symbol symbol, uint64_t address, uint64_t size);
 /* Adds those that lie in the code of `object` once `bias` is added to them. */

@@ -1,0 +1,147 @@
+#include "probe/function_index.h"
+
+#include "object/debug_file.h"
+#include "object/demangle.h"
+#include "object/plt.h"
+
+struct function_index *function_index_create(struct object *object, const char *path)
+{
+    struct function_index *index = xmalloc(sizeof *index);
+    *index = (struct function_index){.object = object, .file = object->file, .path = xstrdup(path)};
+    return index;
+}
+
+void function_index_destroy(struct function_index *index)
+{
+    if (!index)
+        return;
+    arena_deinit(&index->names);
+    frame_table_deinit(&index->eh_frame);
+    frame_table_deinit(&index->debug_frame);
+    elf_file_destroy(index->debug_file);
+    vec_deinit(&index->symbols);
+    free(index->path);
+    free(index);
+}
+
+struct bytes function_index_code(const struct function_index *index, uint64_t address)
+{
+    vec_for(segment, &index->file->segments) {
+        uint64_t offset = address - segment->p_vaddr;
+        if (segment_is_code(segment) && offset < segment->p_filesz)
+            return elf_file_range(index->file, segment->p_offset + offset, segment->p_filesz - offset);
+    }
+    return (struct bytes){0};
+}
+
+static void add_elf_symbols(struct function_index *index, struct elf_symbols symbols, uint64_t bias)
+{
+    for (size_t i = 0; i < symbols.count; i++) {
+        struct elf_symbol entry = elf_symbols_get(&symbols, i);
+        bool may_be_code = entry.type == STT_FUNC || entry.type == STT_GNU_IFUNC || entry.type == STT_NOTYPE;
+        if (!may_be_code || entry.section == SHN_UNDEF || entry.section == SHN_ABS ||
+            !function_index_code(index, entry.value + bias).size)
+            continue;
+        struct symbol symbol = {
+            .name = entry.name,
+            .is_local = entry.binding == STB_LOCAL,
+            .is_weak = entry.binding == STB_WEAK,
+            .is_old_version = entry.is_old_version,
+            .is_indirect = entry.type == STT_GNU_IFUNC,
+            .is_label = entry.type == STT_NOTYPE,
+        };
+        vec_push(&index->symbols, (struct code_symbol){symbol, entry.value + bias, entry.size});
+    }
+}
+
+static void add_go_symbols(struct function_index *index)
+{
+    go_table_init(&index->go, index->file);
+    for (uint64_t i = 0; i < index->go.function_count; i++) {
+        struct go_function function = go_table_function(&index->go, i);
+        if (function_index_code(index, function.address).size)
+            vec_push(&index->symbols, (struct code_symbol){{function.name}, function.address, function.size});
+    }
+}
+
+void function_index_load(struct function_index *index)
+{
+    pinned_file_guard_thread();
+    if (index->has_own_symbols || !object_is_intact(index->object))
+        return;
+    index->has_own_symbols = true;
+    add_elf_symbols(index, elf_dynamic_symbols(index->file), 0);
+    add_elf_symbols(index, elf_static_symbols(index->file), 0);
+    add_go_symbols(index);
+    frame_table_init_eh(&index->eh_frame, index->file);
+}
+
+struct elf_file *function_index_find_debug_file(const struct function_index *index, const char *wanted_section)
+{
+    const struct object *object = index->object;
+    if (object->root_debug_file)
+        return object->root_debug_file;
+    /* The symbolizer comes upon the same files, and is the one to speak of them. */
+    SCOPED(warnings_deinit) struct warnings unheard = {0};
+    return debug_file_find(&(struct debug_search){index->file, object->path, object->root, wanted_section, &unheard});
+}
+
+void function_index_load_all(struct function_index *index)
+{
+    function_index_load(index);
+    if (index->has_all_symbols || !index->has_own_symbols)
+        return;
+    index->has_all_symbols = true;
+    if (elf_file_section(index->file, ".symtab"))
+        return;
+    struct elf_file *source = function_index_find_debug_file(index, ".symtab");
+    if (!source)
+        error_destroy(mini_debug_info_open(index->file, &source));
+    if (source != index->object->root_debug_file)
+        index->debug_file = source;
+    if (source)
+        add_elf_symbols(index, elf_static_symbols(source), elf_file_bias(index->file, source));
+}
+
+bool function_index_fde(struct function_index *index, uint64_t address, struct fde *fde)
+{
+    if (fde_find(&index->eh_frame.section, (struct link_address){address}, fde))
+        return true;
+    if (!index->has_debug_frame)
+        frame_table_init_debug(&index->debug_frame, index->file);
+    index->has_debug_frame = true;
+    return fde_find(&index->debug_frame.section, (struct link_address){address}, fde);
+}
+
+bool function_index_is_go(const struct function_index *index, uint64_t address)
+{
+    if (!index->go.function_count)
+        return false;
+    struct go_function last = go_table_function(&index->go, index->go.function_count - 1);
+    return address >= index->go.text && address < last.address + last.size;
+}
+
+bool symbol_has_suffix(const char *name, const char *word)
+{
+    return strstr(name, word) && strstr(name + symbol_stem(name).size, word);
+}
+
+bool code_symbol_is_function(const struct function_index *index, const struct code_symbol *symbol)
+{
+    const char *name = symbol->symbol.name;
+    /* Go's linker marks places with symbols of the type of functions, and mold does so with its stubs. */
+    bool is_mark =
+        index->go.function_count && (strcmp(name, "runtime.text") == 0 || strcmp(name, "runtime.etext") == 0 ||
+                                     strcmp(name, "go.buildid") == 0 || strncmp(name, "go:", strlen("go:")) == 0);
+    return *name && !symbol->symbol.is_label && !is_mark && !symbol_has_suffix(name, ".cold") &&
+           !plt_section_holds(index->file, symbol->address);
+}
+
+struct function code_symbol_function(struct function_index *index, const struct code_symbol *symbol)
+{
+    struct function function = {symbol->address, symbol->size, symbol->symbol.name};
+    struct fde fde;
+    if (!function.size && function_index_fde(index, function.address, &fde))
+        function.size = fde.start + fde.size - function.address;
+    return function;
+}
