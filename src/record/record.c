@@ -11,6 +11,7 @@
 #include "record/outcome.h"
 #include "record/preamble.h"
 #include "record/relay.h"
+#include "record/suspension.h"
 
 #define FLUSH_INTERVAL (400 * MILLISECOND)
 #define NAMING_INTERVAL (20 * MILLISECOND)
@@ -130,8 +131,13 @@ static void follow(struct recorder *self)
     const struct record_options *options = self->options;
     struct recording *recording = &self->recording;
     self->next_resources = options->command ? options->interval : 0;
+    SCOPED(suspension_deinit) struct suspension suspension;
+    suspension_init(&suspension);
     while (!is_over(self)) {
         uint64_t now = recording_now(recording);
+        bool must_stop = suspension_is_due(&suspension, now);
+        if (must_stop)
+            recording->next_flush = now;
         struct engine_wish wish = self->engine->drain(self->engine);
         if (now >= self->next_naming) {
             namer_wake(recording->ingest.namer);
@@ -146,7 +152,9 @@ static void follow(struct recorder *self)
             recording->next_flush = now + FLUSH_INTERVAL;
         }
         wish.deadline = MIN(MIN(wish.deadline, options->duration), MIN(recording->next_flush, self->next_resources));
-        if (!is_over(self))
+        if (must_stop)
+            suspension_obey(&suspension);
+        else if (!is_over(self))
             wait_for(self, wish);
     }
 }

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 
 import pytest
 
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("sampling")
 def record_waits(work, way, *flags):
     """The summary, the recording, and the time that each part took."""
     result, recording = record(work, work.compile("waits.c", "-pthread", *flags), way)
-    took = {name: int(time) for name, time in map(str.split, result.check().stdout.splitlines())}
+    took = {name: int(ns) for name, ns in map(str.split, result.check().stdout.splitlines())}
     return result.stderr, recording, took
 
 
@@ -85,6 +86,24 @@ def test_stopped_program_is_waiting_and_shows_while_it_lasts(work):
     wait_until(lambda: Recording(work, "x.sonde").stacks().through("spin").total)
     os.kill(pid, signal.SIGSTOP)
     wait_until(lambda: Recording(work, "x.sonde").stacks(metric="blocked").through("main", "spin").total > 100e6)
+
+
+def test_ctrl_z_stops_the_recorder_too_and_the_time_is_that_of_a_stopped_program(work):
+    # Job control needs a parent in the same session.
+    script = f"set -m; sonde record -o x.sonde {work.compile('steps.c')} pid spin=100000 & read x"
+    shell = work.start("bash", "-c", script)
+    pid = int(shell.read_line())
+    job = os.getpgid(pid)
+    try:
+        wait_until(lambda: Recording(work, "x.sonde").stacks().through("spin").total)
+        os.killpg(job, signal.SIGTSTP)
+        wait_until(lambda: all("(stopped)" in work.run("cat", f"/proc/{each}/status").stdout for each in (job, pid)))
+        time.sleep(0.3)
+        os.killpg(job, signal.SIGCONT)
+        wait_until(lambda: Recording(work, "x.sonde").total("blocked") >= 300e6)
+    finally:
+        os.killpg(job, signal.SIGKILL)
+    assert Recording(work, "x.sonde").stacks(metric="blocked").through("main", "spin").total >= 300e6
 
 
 def test_program_that_may_not_be_inspected_keeps_its_waiting_time(work):
