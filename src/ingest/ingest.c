@@ -47,6 +47,11 @@ static uint32_t intern_frame(struct ingest *ingest, struct known_object *known, 
     frame = writer_add_frame(ingest->writer, (struct frame_row){known->id, offset.value});
     id_map_set(&known->frames, offset.value, frame);
 
+    if (known->is_from_memory && known->frames.count == 1)
+        notices_warn(&ingest->notices,
+                     "%s was deleted, replaced or unreadable, and is read from memory, where only its exported "
+                     "functions have names",
+                     known->path);
     if (known->object || known->kind == OBJECT_KERNEL) {
         namer_request(ingest->namer, frame, known->object, offset);
         /* The first name takes longest, and a short run would end before it is there. */

@@ -98,17 +98,19 @@ static bool try_memory(const struct mapping_report *report, struct object **obje
     return !err;
 }
 
-struct error *mapped_file_open(const struct mapping_report *report, struct object **object)
+struct error *mapped_file_open(const struct mapping_report *report, struct object **object, bool *is_from_memory)
 {
+    *is_from_memory = false;
     pid_t pid = report->pid;
     SCOPED(error_release) struct error *err = open_candidate(report, report->path, object);
     if (!err || try_path(report, object, "/proc/%d/root%s", pid, report->path) ||
         try_path(report, object, "/proc/%d/exe", pid) ||
         try_path(report, object, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, report->start,
                  report->start + report->size) ||
-        try_descriptors(report, object) || try_memory(report, object))
+        try_descriptors(report, object))
         return NULL;
-    return TAKE(err);
+    *is_from_memory = try_memory(report, object);
+    return *is_from_memory ? NULL : TAKE(err);
 }
 
 bool mapped_image_open(const struct mapping_report *report, const char *name, struct object **object)

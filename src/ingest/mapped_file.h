@@ -19,6 +19,8 @@ struct mapping_report {
 
 /* The status of the file at the mapping's path, if that is still the mapped inode. */
 bool mapped_file_status(const struct mapping_report *report, struct stat *status);
-MUST_USE struct error *mapped_file_open(const struct mapping_report *report, struct object **object);
+/* `is_from_memory` tells that only what is loaded could be had, which leaves out most names. */
+MUST_USE struct error *mapped_file_open(const struct mapping_report *report, struct object **object,
+                                        bool *is_from_memory);
 /* For an object that has no file, and that the mapping shows whole. Fails if the process has moved on. */
 bool mapped_image_open(const struct mapping_report *report, const char *name, struct object **object);

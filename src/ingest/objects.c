@@ -89,7 +89,7 @@ static struct known_object *find_file(struct objects *objects, const struct mapp
     struct known_object *known = entry_for(objects, &row, report->inode);
     if (!known->object) {
         error_destroy(known->problem);
-        known->problem = mapped_file_open(report, &known->object);
+        known->problem = mapped_file_open(report, &known->object, &known->is_from_memory);
     }
     /* Runtimes map their generated code from a memfd when they keep writing and executing apart. */
     if (!known->object && !report->build_id.size && strncmp(report->path, "/memfd:", strlen("/memfd:")) == 0)

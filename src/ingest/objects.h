@@ -12,9 +12,10 @@ struct known_object {
     char *path;
     struct object *object; /* NULL if it is not ELF, is closed, or cannot be had */
     struct error *problem; /* why it cannot be had, until that has been reported */
-    uint32_t users;        /* mappings */
-    uint64_t idle_since;   /* in the order of releases */
-    struct id_map frames;  /* by offset */
+    bool is_from_memory;
+    uint32_t users;       /* mappings */
+    uint64_t idle_since;  /* in the order of releases */
+    struct id_map frames; /* by offset */
 };
 
 struct objects {

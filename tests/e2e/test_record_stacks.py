@@ -82,14 +82,14 @@ def test_library_that_vanishes_after_loading_keeps_its_names(work, host_command)
     assert_mostly_ends_in(Recording(work, "x.sonde").stacks(), "main", "run", "original_work", "spin")
 
 
-def test_library_that_vanishes_at_once_never_gets_anothers_names(work, host_command):
-    result, recording = record(work, *host_command)
+def test_library_that_vanishes_before_the_recorder_looks_never_gets_anothers_names(work, host_command):
+    script = 'kill -STOP $PPID; (until ! test -e "${2:-$1}"; do sleep 0.001; done; kill -CONT $PPID) & exec "$0" "$@"'
+    result, recording = record(work, "sh", "-c", script, *host_command)
     result.check()
     stacks = recording.stacks()
     assert stacks.through("impostor_work").rows == []
-    if stacks.share("original_work") < 0.8:
-        assert stacks.share("plugin.so") >= 0.8, stacks
-        assert any("plugin.so" in warning for warning in recording.info["warnings"])
+    assert stacks.through("plugin.so+").total > 0, stacks
+    assert any("plugin.so" in warning for warning in recording.info["warnings"])
 
 
 def test_names_outlast_the_binary(work):
