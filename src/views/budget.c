@@ -27,7 +27,8 @@ static bool is_runtime(struct function_identity function, const char *bare_name)
 {
     static const char *const OBJECTS[] = {"libc.so",      "libc-",     "libpthread", "librt", "ld-",
                                           "libstdc++.so", "libc++.so", "libgcc_s",   NULL};
-    static const char *const NAMES[] = {"std::", "core::", "__", "_IO_", "runtime.", "syscall.", "internal/", NULL};
+    static const char *const NAMES[] = {"std::", "core::", "alloc::",  "<std::",   "<core::",   "<alloc::",
+                                        "__",    "_IO_",   "runtime.", "syscall.", "internal/", NULL};
     return function.object_kind != OBJECT_FILE || starts_with_any(path_base_name(function.object_path), OBJECTS) ||
            starts_with_any(bare_name, NAMES);
 }
