@@ -26,6 +26,8 @@ enum chunk_kind {
     CHUNK_LABELS = 15,
     CHUNK_FILE_DATA = 16, /* no table, but a piece of an archived file */
     CHUNK_FILES = 17,
+    CHUNK_PROBES = 18,
+    CHUNK_CALLS = 19,
     CHUNK_KIND_COUNT
 };
 
@@ -118,6 +120,9 @@ enum event_kind {
     EVENT_BLOCKED = 3,
     EVENT_PREEMPTED = 4, /* ready to run, while the CPU went to something else */
     EVENT_AWAITING = 5,  /* blocked, with no time limit, on another thread, a child or a signal */
+    /* Value 0 of these is a number of calls. */
+    EVENT_TRACED_CALLS = 6, /* value 1: their self time */
+    EVENT_COUNTED_CALLS = 7,
     EVENT_KIND_COUNT
 };
 
@@ -164,6 +169,9 @@ enum fact_key {
     FACT_MARK = 17, /* number: marks count from 1 */
     FACT_PAUSE = 18,
     FACT_RESUME = 19,
+    /* number: the picoseconds that a probe adds to a call. A later one replaces an earlier. */
+    FACT_TRACED_CALL_COST = 20,
+    FACT_COUNTED_CALL_COST = 21,
     FACT_RUN_KEY_COUNT,
     FACT_NOTE = 48, /* text: a user's, and every one counts; number: when it was added, in nanoseconds since 1970 */
 
@@ -244,4 +252,25 @@ struct file_row {
     uint64_t modified;   /* in nanoseconds since 1970; 0 if it is not known */
     uint64_t hash;       /* XXH3 of the contents */
     struct bytes pieces; /* varints: the offsets of its CHUNK_FILE_DATA chunks, in order */
+};
+
+enum probe_state { PROBE_STATE_TRACED = 0, PROBE_STATE_COUNTED = 1, PROBE_STATE_REFUSED = 2, PROBE_STATE_COUNT };
+
+/* A function that was to be probed. One that was refused has no frame, but the three texts. Rows may repeat. */
+struct probe_row {
+    uint32_t state;
+    uint32_t frame;
+    struct bytes function;
+    struct bytes object;
+    struct bytes reason;
+};
+
+/* A piece of one thread's entries and exits, which goes on where the thread's previous row ended. See call_steps.h. */
+struct calls_row {
+    uint32_t thread;
+    uint64_t time;     /* that the first delay counts from */
+    uint64_t duration; /* calls that stay open have lasted until time + duration */
+    struct bytes steps;
+    struct bytes delays;
+    struct bytes values;
 };

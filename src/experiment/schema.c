@@ -117,6 +117,21 @@ static const struct schema SCHEMAS[CHUNK_KIND_COUNT] = {
         COLUMN(7, PLAIN, file_row, hash),
         COLUMN(8, BYTES, file_row, pieces),
     }},
+    [CHUNK_PROBES] = {sizeof(struct probe_row), {
+        COLUMN(1, PLAIN, probe_row, state),
+        COLUMN(2, DELTA, probe_row, frame),
+        COLUMN(3, BYTES, probe_row, function),
+        COLUMN(4, BYTES, probe_row, object),
+        COLUMN(5, BYTES, probe_row, reason),
+    }},
+    [CHUNK_CALLS] = {sizeof(struct calls_row), {
+        COLUMN(1, DELTA, calls_row, thread),
+        COLUMN(2, DELTA, calls_row, time),
+        COLUMN(3, PLAIN, calls_row, duration),
+        COLUMN(4, BYTES, calls_row, steps),
+        COLUMN(5, BYTES, calls_row, delays),
+        COLUMN(6, BYTES, calls_row, values),
+    }},
 };
 /* clang-format on */
 

@@ -10,6 +10,8 @@
 /* A table is sealed into a chunk when it reaches this size, and a text is cut to it, which keeps every chunk well
  * under CHUNK_MAX_SIZE. */
 #define SEAL_SIZE (8 * MIB)
+/* A traced program waits while its calls are compressed, so they go out in small chunks, which also stay in the cache. */
+#define CALLS_SEAL_SIZE (256 * KIB)
 
 struct pending_table {
     struct table_builder builder;
@@ -108,7 +110,8 @@ static uint32_t add_row(struct writer *writer, size_t index, const void *row)
 {
     struct pending_table *table = &writer->tables[index];
     table_builder_add(&table->builder, row);
-    if (table->builder.rows == TABLE_MAX_ROWS || table->builder.size >= SEAL_SIZE) {
+    size_t seal_size = index == CHUNK_CALLS ? CALLS_SEAL_SIZE : SEAL_SIZE;
+    if (table->builder.rows == TABLE_MAX_ROWS || table->builder.size >= seal_size) {
         seal_tables(writer);
         write_sealed(writer, false);
     }
@@ -177,6 +180,17 @@ void writer_add_event(struct writer *writer, enum event_kind kind, const struct 
 void writer_add_resources(struct writer *writer, const struct resource_row *row)
 {
     add_timed_row(writer, CHUNK_RESOURCES, row, row->time - row->duration, row->duration);
+}
+
+void writer_add_probe(struct writer *writer, struct probe_row row)
+{
+    row.function = bounded(row.function);
+    add_row(writer, CHUNK_PROBES, &row);
+}
+
+void writer_add_calls(struct writer *writer, const struct calls_row *row)
+{
+    add_timed_row(writer, CHUNK_CALLS, row, row->time, row->duration);
 }
 
 /* The ID of the row that `key` stands for in `pool`, adding `row` to the table if it is new. */

@@ -33,6 +33,8 @@ void writer_add_metric(struct writer *writer, struct metric_row row);
 void writer_add_fact(struct writer *writer, struct fact_row row);
 void writer_add_event(struct writer *writer, enum event_kind kind, const struct event *event);
 void writer_add_resources(struct writer *writer, const struct resource_row *row);
+void writer_add_probe(struct writer *writer, struct probe_row row);
+void writer_add_calls(struct writer *writer, const struct calls_row *row);
 
 /* Writes what has gathered. It never waits for another command's lock: the rows then go out with the next flush. */
 MUST_USE struct error *writer_flush(struct writer *writer);

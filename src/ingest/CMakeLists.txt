@@ -1,1 +1,1 @@
-sonde_module(ingest USES base util os arch unwind decode object experiment)
+sonde_module(ingest USES base util os wire arch unwind decode object experiment)

@@ -1,0 +1,57 @@
+/* The contents of a calls_row: the steps that a thread took, how long after the one before, and the captured values.
+ * docs/format.md specifies them. The numbers are stored in files: never change or reuse one. */
+#pragma once
+
+#include "experiment/rows.h"
+#include "util/buffer.h"
+
+/* A step is a varint. With one of these in its low bits it is an entry, and the other bits are the frame. */
+enum call_entry {
+    ENTRY_CALL = 1,
+    ENTRY_TAIL = 2,    /* by a jump from the innermost open call */
+    ENTRY_UNTIMED = 3, /* it opens no call, because its return cannot be seen */
+};
+
+enum { ENTRY_BITS = 2, ENTRY_MASK = (1 << ENTRY_BITS) - 1 };
+
+/* The other steps. All but STEP_VALUE end the innermost open call. */
+enum call_step {
+    STEP_RETURNED = 0,
+    STEP_LEFT = 4,       /* by an exception, a longjmp or a switch of stacks */
+    STEP_UNFINISHED = 8, /* it still ran when the thread or the tracing ended */
+    STEP_REPLACED = 12,  /* a chain of tail calls came back to it, or to a call that it is nested in */
+    STEP_VALUE = 16,     /* takes no delay but a value, which belongs to the latest entry or exit */
+};
+
+/* No thread has more calls open. */
+enum { MAX_OPEN_CALLS = 1 << 20 };
+
+enum call_value_form {
+    FORM_INTEGER = 0, /* signed, as a zigzag varint */
+    FORM_ADDRESS = 1,
+    FORM_TEXT = 2,
+    FORM_CUT_TEXT = 3,
+    FORM_UNREADABLE = 4, /* the address of a string */
+    FORM_COUNT
+};
+
+/* A value starts with a byte that has its place above its form. */
+enum { FORM_BITS = 4 };
+/* Arguments have the places 1 to MAX_ARGUMENT_PLACE. */
+enum { PLACE_OF_RESULT = 0, MAX_ARGUMENT_PLACE = 15 };
+
+struct call_value {
+    uint32_t place;
+    enum call_value_form form;
+    uint64_t number;
+    struct bytes text;
+};
+
+static inline bool call_value_is_text(const struct call_value *value)
+{
+    return value->form == FORM_TEXT || value->form == FORM_CUT_TEXT;
+}
+
+void call_value_append(struct buffer *values, const struct call_value *value);
+/* The cursor fails on a malformed one. */
+struct call_value call_value_read(struct cursor *values);
