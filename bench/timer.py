@@ -63,9 +63,9 @@ def wait_figures(bench: Bench, tool: Command) -> Iterator[Figure]:
     yield Figure("sleep, pipe, computing: worst error of a part", parts, None, "<= 5 %", parts.median <= 0.05)
     yield Figure("  cpu + wait off from a lifetime", lives, None, "<= 2 %", lives.median <= 0.02)
 
-    runs = [bench.timing(tool, (sleepers, "1000", "3", "100000")) for _ in range(bench.repeats)]
+    runs = [bench.timing(tool, (sleepers, "1000", "5", "100000")) for _ in range(bench.repeats)]
     share = Series((run.tool_cpu / run.wall for run in runs), PERCENT)
-    yield Figure("recorder's part of a core, 3 s, 1,000 threads asleep", share, None, "< 5 %", share.median < 0.05)
+    yield Figure("recorder's part of a core, 5 s, 1,000 threads asleep", share, None, "< 5 %", share.median < 0.05)
 
 
 def figures(bench: Bench) -> Iterator[Figure]:

@@ -12,7 +12,7 @@
 
 #include "agent/hooks.h"
 #include "agent/hub.h"
-#include "agent/symbols.h"
+#include "agent/replace.h"
 #include "agent/timer.h"
 #include "wire/text.h"
 
@@ -136,7 +136,7 @@ static _Noreturn void on_exit_call(int status)
 {
     if (owns_session()) {
         if (agent_session->has_unflushed_stacks || agent_session->has_children || agent_session->slot_count > 1)
-            hub_call(CALL_EXITING, 0, NULL);
+            hub_call(CALL_EXITING, agent_session->has_children, NULL);
         struct agent_thread *thread = thread_current();
         if (thread)
             write_farewell(thread, RECORD_EXIT, (uint32_t)status);
@@ -178,40 +178,16 @@ HOOK int prctl(int option, ...) /* NOLINT(readability-inconsistent-declaration-p
     return NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 }
 
-static void overwrite_code(void *address, const uint8_t *code, size_t size)
-{
-    long start = (long)address & -(long)ARCH_PAGE_SIZE;
-    long length = (long)address + (long)size - start;
-    if (SYSCALL(mprotect, start, length, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
-        __builtin_memcpy(address, code, size);
-        SYSCALL(mprotect, start, length, PROT_READ | PROT_EXEC);
-        return;
-    }
-    /* A policy may forbid writable code. */
-    long fd = SYSCALL(openat, AT_FDCWD, (long)"/proc/self/mem", O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    SYSCALL(pwrite64, fd, (long)code, (long)size, (long)address);
-    SYSCALL(close, fd);
-}
-
-static void replace(const char *name, uint64_t replacement)
-{
-    struct symbol function = symbol_in_libc(name);
-    uint8_t jump[ARCH_FAR_JUMP_SIZE];
-    arch_encode_far_jump(jump, replacement);
-    if (function.size >= sizeof jump)
-        overwrite_code(function.address, jump, sizeof jump);
-}
-
 void hook_process(const struct preload *preload)
 {
     own_preload = preload;
     errno_location = symbol_in_libc("__errno_location").address;
-    if (!errno_location)
-        return;
-    replace("execve", (uint64_t)on_execve);
-    replace("execveat", (uint64_t)on_execveat);
-    replace("fexecve", (uint64_t)on_fexecve);
-    replace("_exit", (uint64_t)on_exit_call);
+    const struct replacement replacements[] = {
+        {symbol_in_libc("execve"), (uint64_t)on_execve},
+        {symbol_in_libc("execveat"), (uint64_t)on_execveat},
+        {symbol_in_libc("fexecve"), (uint64_t)on_fexecve},
+        {symbol_in_libc("_exit"), (uint64_t)on_exit_call},
+    };
+    if (errno_location)
+        replace_functions(replacements, COUNT_OF(replacements));
 }

@@ -18,7 +18,8 @@ bool timer_read_mappings(struct timer_engine *self, struct process *process)
 bool timer_refresh_mappings(struct timer_engine *self, struct process *process)
 {
     uint64_t read_at = process->timer->mappings_time;
-    uint64_t lifetime = MAPPINGS_LIFETIME + LIFETIME_PER_MAPPING * process->space.mappings.count;
+    uint64_t lifetime =
+        MAPPINGS_LIFETIME + LIFETIME_PER_MAPPING * (process->space.mappings.count + process->threads.count / 4);
     return (!read_at || self->now > read_at + lifetime) && timer_read_mappings(self, process);
 }
 

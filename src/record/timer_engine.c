@@ -9,7 +9,8 @@
 
 #define LOOK_INTERVAL (5 * MILLISECOND)
 #define MAX_LOOK_INTERVAL (200 * MILLISECOND)
-#define DRAIN_INTERVAL (10 * MILLISECOND)
+#define INTERVAL_PER_THREAD (15 * MICROSECOND)
+#define DRAIN_INTERVAL (20 * MILLISECOND)
 #define HURRIED_INTERVAL (200 * MICROSECOND)
 /* An exec that has not shown by then has failed. */
 #define MAX_EXEC_TIME SECOND
@@ -65,7 +66,9 @@ static void watch_and_enter(struct timer_engine *self)
         timer_enter(self, *process);
 
     /* One costly pass, as when a library is opened, says nothing about the next. */
-    uint64_t interval = CLAMP(LOOK_SHARE * MIN(cost, self->look_cost), LOOK_INTERVAL, MAX_LOOK_INTERVAL);
+    uint64_t interval =
+        MAX(LOOK_SHARE * MIN(cost, self->look_cost), INTERVAL_PER_THREAD * self->recording->tasks.threads.count);
+    interval = CLAMP(interval, LOOK_INTERVAL, MAX_LOOK_INTERVAL);
     self->look_cost = cost;
     self->next_look = self->now + (self->now < self->hurry_until ? HURRIED_INTERVAL : interval);
 }

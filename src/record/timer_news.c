@@ -89,6 +89,7 @@ static void on_record(void *context, const struct agent_record *record)
         break;
     case RECORD_TICK:
         timer_charge_tick(self, thread, record, time);
+        thread->timer->last_activity = time;
         break;
     case RECORD_NO_TIMER:
         on_no_timer(self, thread, (int)record->value);
@@ -128,10 +129,10 @@ static void on_joined(struct timer_engine *self, struct process *process, bool i
 }
 
 /* The last chance to read its threads' clocks and names, and to find a child that has yet to call. */
-static void on_exiting(struct timer_engine *self, struct process *process)
+static void on_exiting(struct timer_engine *self, struct process *process, bool has_children)
 {
-    vec_for(thread, &process->threads)
-        timer_find_children(self, *thread);
+    for (size_t i = 0; has_children && i < process->threads.count; i++)
+        timer_find_children(self, process->threads.items[i]);
     if (process->threads.count > 1) {
         timer_read_names(self, process);
         timer_watch_process(self, process, true);
@@ -159,7 +160,7 @@ static void on_call(void *context, const struct wire_call *call, int problem)
     } else if (has_joined) {
         on_joined(self, process, call->kind == CALL_STARTED);
     } else if (call->kind == CALL_EXITING) {
-        on_exiting(self, process);
+        on_exiting(self, process, call->argument);
     } else if (call->kind == CALL_LEAVING) {
         process->timer->leaving_time = self->now;
         snprintf(process->timer->next_name, sizeof process->timer->next_name, "%s", call->name);

@@ -43,6 +43,7 @@ struct timer_thread {
 
     /* timer_watch.c */
     uint64_t last_look;
+    uint64_t process_clock; /* before that look, or 0 */
     uint64_t last_activity;
     uint64_t next_inspection;
     bool has_run;             /* since it was last inspected */

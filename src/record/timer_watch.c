@@ -7,11 +7,18 @@
 #include "record/timer_state.h"
 
 /* A thread that sleeps on is looked at ever more rarely, down to once in this much for each thread that there is. */
-#define REST_PER_THREAD (150 * MICROSECOND)
+#define REST_PER_THREAD (250 * MICROSECOND)
 #define MAX_REST (400 * MILLISECOND)
 /* Between two readings of a running thread's name and children. */
 #define MIN_INSPECTION_INTERVAL (4 * MILLISECOND)
 #define MAX_INSPECTION_INTERVAL (20 * MILLISECOND)
+
+/* A thread that has used less is not likely to have started a process. */
+#define MIN_PARENT_RUN_TIME (250 * MICROSECOND)
+/* Among more threads than this, one that sleeps is not expected to be renamed. */
+enum { MAX_NAMES_READ_AGAIN = 128 };
+/* Reading the clock of a process costs as much as looks at one in this many of its threads. */
+enum { THREADS_PER_LOOK = 8 };
 
 static void read_name(struct timer_engine *self, struct thread *thread)
 {
@@ -25,7 +32,7 @@ static void read_name(struct timer_engine *self, struct thread *thread)
 void timer_read_names(struct timer_engine *self, struct process *process)
 {
     vec_for(thread, &process->threads)
-        if (!(*thread)->timer->end)
+        if (!(*thread)->timer->end && ((*thread)->timer->has_run || process->threads.count <= MAX_NAMES_READ_AGAIN))
             read_name(self, *thread);
 }
 
@@ -49,7 +56,8 @@ static bool inspect(struct timer_engine *self, struct thread *thread)
     timer->next_inspection = self->now + CLAMP(age / 4, MIN_INSPECTION_INTERVAL, MAX_INSPECTION_INTERVAL);
     timer->has_run = false;
     read_name(self, thread);
-    timer_find_children(self, thread);
+    if (timer->schedule.run_time >= MIN_PARENT_RUN_TIME || thread->tid == thread->process->pid)
+        timer_find_children(self, thread);
     return true;
 }
 
@@ -122,12 +130,36 @@ static void look(struct timer_engine *self, struct thread *thread)
     }
 }
 
+/* `clock` is that of the whole process, or 0. While it stands still, so do all the threads. */
+static void look_if_changed(struct timer_engine *self, struct thread *thread, uint64_t clock)
+{
+    struct timer_thread *timer = thread->timer;
+    if (clock && clock == timer->process_clock && timer->blockage.stack && !timer->end)
+        timer->last_look = MAX(timer->last_look, self->now);
+    else
+        look(self, thread);
+    timer->process_clock = clock;
+}
+
 static bool is_due(const struct timer_engine *self, const struct thread *thread)
 {
     const struct timer_thread *timer = thread->timer;
     uint64_t rest = MIN(self->recording->tasks.threads.count * REST_PER_THREAD, MAX_REST);
-    rest = MIN(rest, time_between(timer->last_activity, self->now) / 2);
-    return timer->end || self->now >= timer->last_look + rest;
+    uint64_t short_rest = time_between(timer->last_activity, self->now) / 2;
+    /* Those that have slept for long are all due together. */
+    return timer->end || (short_rest < rest ? self->now >= timer->last_look + short_rest
+                                            : self->now / rest != timer->last_look / rest);
+}
+
+static uint64_t read_clock_if_useful(const struct timer_engine *self, const struct process *process)
+{
+    size_t due = 0;
+    vec_for(thread, &process->threads)
+        due += is_due(self, *thread);
+    uint64_t clock = 0;
+    if (due > THREADS_PER_LOOK + process->threads.count / THREADS_PER_LOOK)
+        process_cpu_time(process->pid, &clock);
+    return clock;
 }
 
 /* The folder has a link for each thread. */
@@ -149,6 +181,7 @@ void timer_watch_process(struct timer_engine *self, struct process *process, boo
     if (process->timer->leaving_time || !process->timer->program)
         timer_check_program(self, process);
 
+    uint64_t clock = at_all ? 0 : read_clock_if_useful(self, process);
     bool was_inspected = false;
     bool is_active = false;
     for (size_t i = 0; i < process->threads.count; i++) {
@@ -156,7 +189,7 @@ void timer_watch_process(struct timer_engine *self, struct process *process, boo
         if (thread->timer->is_gone || !(at_all || is_due(self, thread)))
             continue;
         bool had_ended = thread->timer->end;
-        look(self, thread);
+        look_if_changed(self, thread, clock);
         /* A thread that vanishes without a word may have taken the others with it. */
         at_all |= thread->timer->is_gone && !had_ended && (has_hooks || thread->tid == process->pid);
         is_active |= thread->timer->has_run || thread->timer->is_gone;
@@ -168,6 +201,9 @@ void timer_watch_process(struct timer_engine *self, struct process *process, boo
     process->timer->has_run |= is_active;
     if (process->timer->has_run && process->timer->mappings_time && timer_refresh_mappings(self, process))
         process->timer->has_run = false;
-    if ((has_hooks ? was_inspected || at_all : is_active) && has_unknown_threads(process))
+    /* While threads are being started, there is always one that has yet to announce itself. */
+    const struct timer_thread *newest = (*vec_last(&process->threads))->timer;
+    bool is_growing = self->now < newest->birth + MAX_INSPECTION_INTERVAL;
+    if ((has_hooks ? (was_inspected && !is_growing) || at_all : is_active) && has_unknown_threads(process))
         timer_find_threads(self, process);
 }

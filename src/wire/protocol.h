@@ -25,7 +25,7 @@ enum call_kind {
     CALL_STARTED = 1, /* a new program offers the memfd `argument` as its link */
     CALL_FORKED,      /* so does the child of a fork */
     CALL_FLUSH,       /* mappings are about to go, so the records that refer to them must be read now */
-    CALL_EXITING,     /* so is the process, with all that /proc tells of its threads and children */
+    CALL_EXITING,     /* so is all that /proc tells of the process; `argument` says whether it has had children */
     CALL_LEAVING,     /* about to exec `name`, into which no agent can be preloaded; `argument` is the obstacle */
 };
 
