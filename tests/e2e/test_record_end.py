@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-import resource
+import select
 import signal
 import termios
 
@@ -93,16 +93,18 @@ def test_killed_recorder_leaves_the_target_running_and_a_file_with_names(work, s
     assert_holds_the_work(work, "incomplete", 300)
 
 
-def test_full_disk_is_reported_and_leaves_the_target_running(work):
-    command = (work.compile("steps.c"), "spin=2000", "say=survived")
-    record(work, *command, file="whole.sonde")[0].check()
-    room = (work.path / "whole.sonde").stat().st_size * 2 // 3
+def test_full_disk_is_reported_and_leaves_the_target_running(work, start):
+    recorder = start("spin=300", "say=ready", "read", "spin=100", "say=survived")
+    assert recorder.read_line() == "ready"
+    wait_until(lambda: Recording(work, "x.sonde").stacks().through("spin").total >= 0.7 * 300e6)
+    room = (work.path / "x.sonde").stat().st_size + 10
+    work.run("prlimit", "--pid", str(recorder.pid), f"--fsize={room}").check()
+    wait_until(lambda: select.select([recorder.popen.stderr], [], [], 0)[0])
 
-    result, recording = record(work, *command, limits={resource.RLIMIT_FSIZE: room})
-    assert result.stdout == "survived\n"
+    result = recorder.finish(stdin="go on\n")
+    assert (result.status, result.stdout) == (125, "survived\n")
     assert "x.sonde" in result.stderr and "File too large" in result.stderr
-    assert recording.info["status"] == "incomplete"
-    assert recording.stacks().through("main", "spin").total > 0
+    assert_holds_the_work(work, "incomplete", 300)
 
 
 def test_closed_pipe_on_stderr_changes_neither_status_nor_file(work, start):

@@ -19,6 +19,15 @@ def record_waits(work, way, *flags):
     return result.stderr, recording, took
 
 
+def assert_waited(recording, took, *frames):
+    """The main thread was blocked for as long as the call took, but for the time in which a busy machine kept it from
+    getting there."""
+    main = ("--thread", str(recording.info["processes"][0]["pid"]))
+    blocked = recording.stacks(*main, metric="blocked")
+    delays = recording.stacks(*main, metric="preempted").where(lambda stack: "spin" not in stack).total
+    assert 0.95 * took - delays <= blocked.through(*frames).total <= 1.02 * took, blocked
+
+
 def budget_of(summary):
     """The percentage of each line."""
     table = summary[summary.index("Wall time"):summary.index("CPU time")]
@@ -28,10 +37,8 @@ def budget_of(summary):
 @pytest.mark.parametrize("flags", ["-O2", "-O0", "-fno-omit-frame-pointer", "-static", "-O0 -static"])
 def test_sleep_pipe_and_computing_each_get_their_time(work, flags):
     _, recording, took = record_waits(work, "three", *flags.split())
-    main = str(recording.info["processes"][0]["pid"])
-    wall = recording.stacks("--process", main, metric="wall")
-    assert wall.through("main", "nap", "[syscall clock_nanosleep]").total == pytest.approx(took["nap"], rel=0.05), wall
-    assert wall.through("main", "fetch", "[syscall read]").total == pytest.approx(200e6, rel=0.25), wall
+    assert_waited(recording, took["nap"], "main", "nap", "[syscall clock_nanosleep]")
+    assert_waited(recording, took["fetch"], "main", "fetch", "[syscall read]")
     assert recording.stacks().through("main", "spin").total == pytest.approx(100e6, rel=0.25)
     assert recording.stacks(metric="blocked").through("spin").total == 0
     assert recording.total("wall") == recording.total("cpu") + recording.total("wait")
@@ -43,7 +50,7 @@ def test_cpu_and_wait_add_up_to_each_threads_life(work, way):
     _, recording, _ = record_waits(work, way)
     walls = {row["tid"]: row["total"] for row in recording.report("--view", "threads", "--metric", "wall")["rows"]}
     for thread in recording.info["threads"]:
-        assert walls[thread["tid"]] == pytest.approx(thread["end"] - thread["start"], rel=0.02, abs=15e6)
+        assert walls[thread["tid"]] == pytest.approx(thread["end"] - thread["start"], rel=0.02, abs=3e6)
 
 
 def test_waits_shorter_than_a_look_are_shared_out_fairly(work):
@@ -62,8 +69,8 @@ def test_threads_that_share_a_cpu_are_preempted_and_not_blocked(work):
 
 def test_deep_waiting_stack_is_whole(work):
     _, recording, took = record_waits(work, "deep")
-    whole = recording.stacks(metric="wait").where(lambda frames: "main" in frames and frames.count("descend") == 2001)
-    assert whole.total == pytest.approx(took["nap"], rel=0.05)
+    assert_waited(recording, took["nap"], "main", *["descend"] * 2001, "nap")
+    assert recording.stacks(metric="wait").through(*["descend"] * 2002).rows == []
 
 
 def test_every_idle_thread_has_its_stack(work):
@@ -75,9 +82,8 @@ def test_32_bit_program_has_its_own_system_calls(work):
     program = work.compile("waits.c", "-m32", "-pthread")
     if work.run("sh", "-c", program).status != 0:
         pytest.skip("this kernel does not run 32-bit programs")
-    _, recording = record(work, program, "three")
-    stacks = recording.stacks(metric="wait")
-    assert stacks.through("[syscall read]").total == pytest.approx(200e6, rel=0.25), stacks
+    _, recording, took = record_waits(work, "three", "-m32")
+    assert_waited(recording, took["fetch"], "[syscall read]")
 
 
 def test_stopped_program_is_waiting_and_shows_while_it_lasts(work):
