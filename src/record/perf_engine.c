@@ -49,7 +49,8 @@ static void read_records(struct perf_engine *self, uint64_t until)
             continue;
         record.time = time_between(self->clock_offset, record.time);
         perf_reader_take(&self->reader, ring->cpu, &record);
-        if (record.type == PERF_RECORD_LOST)
+        /* What follows the last record of a full ring is lost, and other rings go on to later times. */
+        if (record.type == PERF_RECORD_LOST || (ring->was_full && ring->tail + bytes.size == ring->head))
             note_gap(self, ring);
     }
     vec_for(ring, &self->events.rings)

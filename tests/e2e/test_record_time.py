@@ -87,6 +87,12 @@ def test_small_memlock_limit_still_gives_a_profile(work, limit):
     assert stacks.through("main", "spin").total >= 0.9 * stacks.through("spin").total > 0, stacks
 
 
+def test_waits_that_were_lost_with_the_samples_are_not_taken_for_cpu_time(work):
+    script = f"kill -STOP $PPID; {work.compile('cpu_usage.c', '-pthread')} work-and-sleep; kill -CONT $PPID"
+    result, recording = record(work, "sh", "-c", script, flags=("-F", "4000"))
+    assert_close(recording.total(), sum(map(int, result.check().stdout.split())))
+
+
 def test_samples_lost_to_a_stalled_recorder_are_counted_and_their_time_is_kept(work):
     script = f"kill -STOP $PPID; {work.compile('cpu_usage.c', '-pthread')} user; kill -CONT $PPID; ./cpu_usage user"
     result, recording = record(work, "sh", "-c", script, flags=("-F", "4000"))

@@ -1,7 +1,9 @@
-/* `cpu_usage KIND` uses about 600 ms of CPU time in one of several ways, then prints what getrusage says of it and its
+/* `cpu_usage KIND` uses up to 600 ms of CPU time in one of several ways, then prints what getrusage says of it and its
  * children: the user and the system time, in nanoseconds. */
+#define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +64,19 @@ KEEP static void run_threads(int rounds, int at_once, double ms)
     }
 }
 
+/* Fills the recorder's rings, and goes on to wait. */
+static void work_and_sleep(void)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(sched_getcpu(), &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    spin(300);
+    for (int i = 0; i < 3000; i++)
+        usleep(1);
+    usleep(300000);
+}
+
 static long long ns(struct timeval time)
 {
     return time.tv_sec * 1000000000LL + time.tv_usec * 1000LL;
@@ -82,6 +97,8 @@ int main(int argc, char **argv)
         run_threads(1, 60, 10);
     else if (strcmp(kind, "teardown") == 0)
         leave_memory();
+    else if (strcmp(kind, "work-and-sleep") == 0)
+        work_and_sleep();
     else
         return 2;
 
