@@ -156,7 +156,10 @@ static void on_name(struct perf_reader *self, uint32_t cpu, const struct perf_re
         tasks_name_thread(tasks, thread, record->name.text, record->time);
         return;
     }
-    /* The command's events come on here, while it is already on a CPU. */
+    /* The command's events come on here, while it is already on a CPU. Until then it ran, which its clock will show, or
+     * waited to. */
+    if (tasks->command && record->pid == tasks->command_pid && self->counts_from == 0 && !thread->cpu_plus_one)
+        off_cpu_begin(&self->off_cpu, thread, ABSENCE_PREEMPTED, 0);
     if (record->time >= self->counts_from)
         ticks_observe(&self->ticks, cpu, thread, 0, record->time);
     tasks_exec(tasks, thread, record->name.text, record->time);
