@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "inject/agent_errand.h"
+#include "inject/agent_inject.h"
 #include "os/machine.h"
-#include "record/agent_errand.h"
-#include "record/agent_inject.h"
 #include "record/timer_state.h"
 
 #define LOOK_INTERVAL (5 * MILLISECOND)

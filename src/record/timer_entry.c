@@ -2,7 +2,7 @@
  * already, and those that were started behind the agent's back. */
 #include <errno.h>
 
-#include "record/agent_inject.h"
+#include "inject/agent_inject.h"
 #include "record/timer_state.h"
 
 /* A thread that hardly runs is not worth stopping another for. */

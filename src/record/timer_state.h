@@ -4,7 +4,7 @@
  * few milliseconds: waits, names, and the tasks that no agent has announced. */
 #pragma once
 
-#include "record/agents.h"
+#include "inject/agents.h"
 #include "record/engine.h"
 
 /* Values of `patience`. The loader may take long over a large program; a child that is soon to exec is left alone. */

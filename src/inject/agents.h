@@ -2,7 +2,7 @@
  * order of time. It knows nothing of tasks or samples, so it can serve any collector beside any engine. */
 #pragma once
 
-#include "record/agent_link.h"
+#include "inject/agent_link.h"
 #include "wire/preload.h"
 
 struct agent_record {

@@ -1,4 +1,4 @@
-#include "record/agent_errand.h"
+#include "inject/agent_errand.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "record/agent_link.h"
+#include "inject/agent_link.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "record/agent_merge.h"
+#include "inject/agent_merge.h"
 
 #include "os/time.h"
 

@@ -1,13 +1,13 @@
-#include "record/agent_inject.h"
+#include "inject/agent_inject.h"
 
 #include <errno.h>
 
+#include "inject/agent_errand.h"
+#include "inject/agent_image.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "os/system_call.h"
 #include "os/time.h"
-#include "record/agent_errand.h"
-#include "record/agent_image.h"
 
 enum { MAX_ATTEMPTS = 20 };
 

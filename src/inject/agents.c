@@ -1,12 +1,12 @@
-#include "record/agents.h"
+#include "inject/agents.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "inject/agent_image.h"
+#include "inject/agent_merge.h"
 #include "os/file.h"
-#include "record/agent_image.h"
-#include "record/agent_merge.h"
 
 #define LIBRARY_FROM_PROGRAM "/../lib/sonde/libsonde-agent.so"
 

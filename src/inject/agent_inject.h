@@ -5,7 +5,7 @@
  * another program than the one that its link belongs to. */
 #pragma once
 
-#include "record/agents.h"
+#include "inject/agents.h"
 
 /* Has the process's agent follow these threads. If it has none, it is given one, and a link. */
 MUST_USE struct error *agent_inject(struct agents *agents, pid_t pid, const pid_t *tids, size_t count);

@@ -1,4 +1,4 @@
-#include "record/agent_hub.h"
+#include "inject/agent_hub.h"
 
 #include <errno.h>
 #include <fcntl.h>

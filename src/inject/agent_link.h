@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "record/agent_hub.h"
+#include "inject/agent_hub.h"
 #include "util/id_map.h"
 #include "util/vec.h"
 

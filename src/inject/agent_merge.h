@@ -1,7 +1,7 @@
 /* Reads the rings of all links in the order of their stamps. */
 #pragma once
 
-#include "record/agents.h"
+#include "inject/agents.h"
 
 /* A ring with a record to give. */
 struct merge_source {

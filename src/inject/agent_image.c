@@ -1,4 +1,4 @@
-#include "record/agent_image.h"
+#include "inject/agent_image.h"
 
 #include <errno.h>
 #include <sys/mman.h>

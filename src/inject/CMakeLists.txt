@@ -1,0 +1,1 @@
+sonde_module(inject USES base util os arch wire object)
