@@ -1,5 +1,6 @@
 """Repeated measurements, and the table that shows them."""
 
+import re
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -53,9 +54,18 @@ def against_peer(name: str, sonde: Series, peer: Series, factor: int) -> Figure:
     return Figure(name, sonde, peer, f"<= 1/{factor} of peer = {peer.unit.show(limit)}", sonde.median <= limit)
 
 
-def table(figures: Sequence[Figure]) -> str:
+def cells(figures: Sequence[Figure]) -> list[tuple[str, ...]]:
     verdicts = {True: "yes", False: "NO", None: ""}
-    rows = [("figure", "sonde", "peer", "requirement", "met")]
-    rows += [(f.name, str(f.sonde), str(f.peer or ""), f.requirement, verdicts[f.met]) for f in figures]
+    return [("figure", "sonde", "peer", "requirement", "met"),
+            *((f.name, str(f.sonde), str(f.peer or ""), f.requirement, verdicts[f.met]) for f in figures)]
+
+
+def table(figures: Sequence[Figure]) -> str:
+    rows = cells(figures)
     widths = [max(map(len, column)) for column in zip(*rows)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def markdown_table(figures: Sequence[Figure]) -> str:
+    heading, *rows = ("| " + re.sub("^ +", "&emsp;", " | ".join(row)) + " |" for row in cells(figures))
+    return "\n".join([heading, "|---|--:|--:|---|---|", *rows])

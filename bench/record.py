@@ -1,9 +1,12 @@
 """`sonde record` and `sonde report` beside perf, at 1 kHz, on the distribution's cc1plus."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import sub
+from statistics import fmean
 
 from bench.figures import KB, MB, MS, PERCENT, Figure, Series, Unit, against_peer
 from bench.measure import TIMEOUT, WORKLOADS, Bench, Command, Timing
@@ -11,6 +14,8 @@ from harness import Recording, Stacks, Workspace
 
 THREAD_STARTS = ("_start", "_dl_start_user", "clone", "__clone", "ld-linux")
 NOT_SAMPLED = ("[kernel]", "[unsampled]")
+# The kernel takes its hooks out of the scheduler a second after the last perf event is closed.
+PERF_HOOKS_LINGER = 1.2
 
 
 def sonde_stacks(work: Workspace, file: str) -> Stacks:
@@ -88,8 +93,9 @@ def compiler_figures(bench: Bench, target: Command) -> Iterator[Figure]:
     yield Figure("  while the target runs", *added(MS, lambda timing, native: timing.target_wall - native))
     yield Figure("  starting and finishing", *both(MS, lambda run: run.timing.wall - run.timing.target_wall))
     yield against_peer("file size", *both(KB, lambda run: run.file_size), factor=100)
-    sonde, perf = both(PERCENT, lambda run: run.whole_stacks)
-    yield Figure("stacks that reach main or the start", sonde, perf, ">= 99.9 %", sonde.median >= 0.999)
+    # A run has only a few cut stacks, so their share is taken over all rounds.
+    sonde, perf = (Series([fmean(series.values)], PERCENT) for series in both(PERCENT, lambda run: run.whole_stacks))
+    yield Figure("stacks that reach main or the start, mean", sonde, perf, ">= 99.9 %", sonde.median >= 0.999)
     sonde, perf = both(PERCENT, lambda run: run.cpu_error)
     yield Figure("cpu total, off from getrusage", sonde, perf, "<= 2 %", sonde.median <= 0.02)
     sonde, _ = both(PERCENT, lambda run: run.unsampled)
@@ -97,13 +103,32 @@ def compiler_figures(bench: Bench, target: Command) -> Iterator[Figure]:
     yield against_peer("report", *both(MS, lambda run: run.report_time), factor=10)
 
 
-def start_up_figure(bench: Bench) -> Figure:
-    def record_true(profiler: Profiler) -> float:
+def interruption_figures(bench: Bench) -> Iterator[Figure]:
+    program = bench.work.compile(WORKLOADS / "interrupted.c")
+    tools = {"native": (), **{name: profiler.record for name, profiler in PROFILERS.items()}}
+
+    def taken(tool: Command, kib: int) -> float:
+        return float(bench.work.run(*tool, program, "200", str(kib)).check().stdout)
+
+    for name, kib in ("time that samples take from a loop", 1), ("  with 60 KiB of stack", 60):
+        parts = bench.interleave({tool: partial(taken, command, kib) for tool, command in tools.items()}, 2)
+        sonde, perf = (Series(map(sub, parts[tool], parts["native"]), PERCENT) for tool in PROFILERS)
+        yield Figure(name, sonde, perf)
+
+
+def start_up_figures(bench: Bench) -> Iterator[Figure]:
+    def record_true(profiler: Profiler, pause: float) -> float:
         (bench.work.path / profiler.file).unlink(missing_ok=True)
+        time.sleep(pause)
         return bench.wall((*profiler.record, "true"))
 
-    walls = bench.interleave({name: partial(record_true, profiler) for name, profiler in PROFILERS.items()}, 5)
-    return against_peer("record -- true, 5 times the rounds", Series(walls["sonde"], MS), Series(walls["perf"], MS), 5)
+    def both(pause: float, rounds_per_repeat: int) -> tuple[Series, Series]:
+        contenders = {name: partial(record_true, profiler, pause) for name, profiler in PROFILERS.items()}
+        walls = bench.interleave(contenders, rounds_per_repeat)
+        return Series(walls["sonde"], MS), Series(walls["perf"], MS)
+
+    yield against_peer("record -- true, 5 times the rounds", *both(0, 5), factor=5)
+    yield Figure("  with no other perf event in the last second", *both(PERF_HOOKS_LINGER, 1))
 
 
 def memory_figures(bench: Bench, target: Command) -> Iterator[Figure]:
@@ -125,5 +150,6 @@ def figures(bench: Bench) -> Iterator[Figure]:
     cc1plus = bench.work.build("g++", "-print-prog-name=cc1plus").strip()
     target = (cc1plus, "-quiet", "-O2", "-fpreprocessed", "compile.ii", "-o", "/dev/null")
     yield from compiler_figures(bench, target)
-    yield start_up_figure(bench)
+    yield from interruption_figures(bench)
+    yield from start_up_figures(bench)
     yield from memory_figures(bench, target)

@@ -46,13 +46,15 @@ def switch_figures(bench: Bench) -> Iterator[Figure]:
     native, sonde, bare = ([run.target_wall / (2 * ROUND_TRIPS) for run in runs[name]] for name in tools)
     added, floor = (Series((a - b for a, b in zip(times, native)), US) for times in (sonde, bare))
     yield Figure("a switch without a profiler, 3 times the rounds", Series(native, US))
-    yield Figure("  added", added, floor, "<= 0.25 us, or 1.2 times peer", added.median <= max(0.25e-6, 1.2 * floor.median))
+    limit = max(0.25e-6, 1.2 * floor.median)
+    yield Figure("  added", added, floor, "<= 0.25 us, or 1.2 times peer", added.median <= limit)
 
 
 def crowd_figures(bench: Bench) -> Iterator[Figure]:
     program = bench.work.compile(WORKLOADS / "sleepers.c", "-pthread")
     naps = {"asleep": "100000", "waking 10 times a second": "100"}
-    runs = bench.interleave({name: partial(bench.timing, RECORD, (program, "1000", "3", ms)) for name, ms in naps.items()})
+    runs = bench.interleave({name: partial(bench.timing, RECORD, (program, "1000", "3", ms))
+                             for name, ms in naps.items()})
     for name in naps:
         share = Series((run.tool_cpu / run.wall for run in runs[name]), PERCENT)
         figure = Figure(f"recorder's part of a core, 3 s, 1,000 threads {name}", share)
