@@ -26,7 +26,7 @@ def compiler_figures(bench: Bench, tool: Command) -> Iterator[Figure]:
         cut.append(stacks.share("[truncated]"))
         return timing
 
-    runs = bench.interleave({"native": partial(bench.timing, (), target), "sonde": profile})
+    runs = bench.interleave({"native": lambda: bench.timing((), target), "sonde": profile})
     pairs = list(zip(runs["sonde"], runs["native"]))
     yield Figure("cc1plus without a profiler", Series((run.target_wall for run in runs["native"]), MS))
     added = Series((run.target_wall / native.target_wall - 1 for run, native in pairs), PERCENT)
@@ -41,7 +41,7 @@ def compiler_figures(bench: Bench, tool: Command) -> Iterator[Figure]:
 def spawn_figures(bench: Bench, tool: Command) -> Iterator[Figure]:
     target = ("sh", "-c", f"for i in $(seq {SPAWNS}); do /bin/true; done")
     runs = bench.interleave({"native": partial(bench.timing, (), target), "sonde": partial(bench.timing, tool, target)})
-    yield Figure("a start of /bin/true without a profiler", Series((run.target_wall / SPAWNS for run in runs["native"]), US))
+    yield Figure("/bin/true without a profiler", Series((run.target_wall / SPAWNS for run in runs["native"]), US))
     yield Figure("  added", Series(((run.target_wall - native.target_wall) / SPAWNS
                                     for run, native in zip(runs["sonde"], runs["native"])), US))
 

@@ -1,5 +1,4 @@
 /* Follows threads from their first instruction to their last destructor. */
-#include <limits.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <threads.h>
@@ -49,7 +48,7 @@ void enter_thread(struct agent_thread *thread, uint64_t routine, uint64_t stack_
     thread_begin(thread, kernel_tid(), routine);
     /* The last round is left to sanitizers, which take the thread apart in it. */
     if (set_specific)
-        set_specific(end_key, (void *)(PTHREAD_DESTRUCTOR_ITERATIONS - 1));
+        set_specific(end_key, (void *)(TSS_DTOR_ITERATIONS - 1));
     if (agent_session->settings.timer_period)
         signal_stack_lend(thread);
     timer_start(thread);

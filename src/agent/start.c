@@ -1,5 +1,5 @@
 /* The start of a preloaded agent, in a new program and in the child of a fork. */
-#include <limits.h>
+#include <linux/limits.h>
 
 #include "agent/entry.h"
 #include "agent/hooks.h"

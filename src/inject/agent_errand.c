@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/file.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
@@ -153,6 +154,9 @@ struct error *errand_explain(pid_t pid, long result)
         return error_advise(
             error_create("it has a seccomp filter of its own, which might kill it for the agent's calls"),
             "Use --engine perf, or run sonde in the same container.");
+    case EMEDIUMTYPE:
+        return error_advise(error_create("Valgrind would pass the timer's signal on to its program"),
+                            "Use --engine perf.");
     case EALREADY:
         return error_advise(error_create("another sonde is recording it"), "Wait for that one to end.");
     default:
@@ -168,6 +172,9 @@ static long probe_entry(pid_t pid)
     if (program >= 0 && fd_read_at(program, identity, sizeof identity, 0) == sizeof identity &&
         identity[EI_CLASS] != ELFCLASS64)
         return -ENOEXEC;
+    char target[PATH_MAX] = {0};
+    if (readlink(program_path, target, sizeof target - 1) > 0 && strstr(target, "/valgrind/"))
+        return -EMEDIUMTYPE;
     if (!process_is_running(pid))
         return -ESRCH;
     /* This file asks for the same right as ptrace. */

@@ -46,6 +46,9 @@ static void on_exit_record(struct timer_engine *self, const struct process *proc
 
 static void on_no_timer(struct timer_engine *self, struct thread *thread, int code)
 {
+    /* It ended while it was being adopted. */
+    if (code == EINVAL || code == ESRCH)
+        return;
     thread->timer->has_slot = false;
     thread->process->timer->is_refused = true;
     notices_warn(&self->recording->ingest.notices, "%s cannot have a timer, so its time is [unsampled]: %s",

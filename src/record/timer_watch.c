@@ -144,7 +144,7 @@ static void look_if_changed(struct timer_engine *self, struct thread *thread, ui
 static bool is_due(const struct timer_engine *self, const struct thread *thread)
 {
     const struct timer_thread *timer = thread->timer;
-    uint64_t rest = MIN(self->recording->tasks.threads.count * REST_PER_THREAD, MAX_REST);
+    uint64_t rest = CLAMP(self->recording->tasks.threads.count * REST_PER_THREAD, 1, MAX_REST);
     uint64_t short_rest = time_between(timer->last_activity, self->now) / 2;
     /* Those that have slept for long are all due together. */
     return timer->end || (short_rest < rest ? self->now >= timer->last_look + short_rest

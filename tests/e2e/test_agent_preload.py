@@ -98,6 +98,13 @@ def test_java_runs(work):
     assert record_unchanged(work, "java", "-version").stacks().through("JavaMain").total > 0
 
 
+def test_valgrind_is_left_alone(work, touchy):
+    if not shutil.which("valgrind"):
+        pytest.skip("there is no valgrind")
+    recording = record_unchanged(work, "valgrind", "-q", "--tool=none", touchy, "shows_environment")
+    assert any("Valgrind" in warning for warning in recording.info["warnings"])
+
+
 def test_installation_in_a_folder_that_the_loader_cannot_spell(work, sonde_folder):
     shutil.copytree(sonde_folder.parent, work.path / "a b:c")
     program = work.compile("call_chain.c")
