@@ -68,10 +68,10 @@ static uint64_t catch_up(struct perf_engine *self, enum settlement settlement)
     uint64_t now = recording->builder.now = recording_now(recording);
     read_records(self, now);
     tasks_read_arguments(&recording->tasks, now, recording_now(recording));
+    if (settlement && self->reader.lost_task_records)
+        perf_reader_recover_tasks(&self->reader, now);
     ticks_advance(&self->reader.ticks, now);
     if (settlement) {
-        if (self->reader.lost_task_records)
-            perf_reader_recover_tasks(&self->reader, now);
         ledger_settle(&recording->ledger, now);
         self->next_settlement = now + SETTLE_INTERVAL + recording->tasks.threads.count * SETTLE_INTERVAL_PER_THREAD;
     }

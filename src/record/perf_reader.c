@@ -228,6 +228,14 @@ void perf_reader_note_gap(struct perf_reader *self, uint32_t cpu, bool is_of_tas
         ticks_leave(&self->ticks, cpu, ABSENCE_BLOCKED);
 }
 
+/* The time up to which the thread is known to have lived. */
+static uint64_t last_sign_of_life(const struct perf_reader *self, const struct thread *thread, uint64_t now)
+{
+    if (thread->cpu_plus_one)
+        return self->ticks.cpus.items[thread->cpu_plus_one - 1].since;
+    return thread->absence.kind == ABSENCE_NONE ? now : thread->absence.charged_until;
+}
+
 void perf_reader_recover_tasks(struct perf_reader *self, uint64_t now)
 {
     struct tasks *tasks = &self->recording->tasks;
@@ -235,7 +243,7 @@ void perf_reader_recover_tasks(struct perf_reader *self, uint64_t now)
     for (size_t i = tasks->threads.count; i-- > 0;) {
         struct thread *thread = tasks->threads.items[i];
         if (!process_read_status(thread->process->pid, thread->tid, &status) || status.state == 'Z')
-            end_thread(self, thread, now);
+            end_thread(self, thread, last_sign_of_life(self, thread, now));
     }
     vec_for(process, &tasks->processes)
         tasks_scan_mappings(tasks, *process, now);

@@ -138,6 +138,18 @@ static void paused_time_is_charged_to_nothing(void **state)
     assert_int_equal(charged(self, MARKER_SHORT_WAITS, 1), 5 * PERIOD);
 }
 
+static void a_thread_whose_exit_was_lost_ends_when_it_was_last_seen(void **state)
+{
+    struct replay *self = *state;
+    start(self);
+    happen(self, PERIOD, 0, 0, IS_SAMPLED);
+    happen(self, PERIOD, 0, 0, BLOCKS);
+    perf_reader_note_gap(&self->reader, 0, true);
+    perf_reader_recover_tasks(&self->reader, SECOND);
+    assert_int_equal(charged(self, NULL, 0), PERIOD);
+    assert_int_equal(self->experiment->threads.items[1].end, PERIOD);
+}
+
 static void a_seen_wait_stands_for_no_more_than_its_credit(void **state)
 {
     struct replay *self = *state;
@@ -208,6 +220,7 @@ int main(void)
         REPLAY(missing_ticks_are_system_time_and_the_tail_is_unsampled),
         REPLAY(the_timer_stands_still_while_the_thread_waits),
         REPLAY(paused_time_is_charged_to_nothing),
+        REPLAY(a_thread_whose_exit_was_lost_ends_when_it_was_last_seen),
         REPLAY(a_seen_wait_stands_for_no_more_than_its_credit),
         REPLAY(every_nanosecond_of_a_life_is_charged_once),
         cmocka_unit_test(short_lives_start_a_burst_which_ends_with_them),
