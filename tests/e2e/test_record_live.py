@@ -208,7 +208,9 @@ def steer(work, recorder, number, kind):
     wait_until(lambda: seen() != before)
 
 
-@pytest.mark.parametrize("pause, resume", [(signal.SIGUSR1, signal.SIGUSR1), (signal.SIGRTMIN + 1, signal.SIGRTMIN + 2)])
+@pytest.mark.parametrize("pause, resume", [
+    (signal.SIGUSR1, signal.SIGUSR1), (signal.SIGRTMIN + 1, signal.SIGRTMIN + 2),
+])
 def test_only_what_runs_between_resume_and_pause_is_recorded(work, pause, resume):
     recorder = work.start("sonde", "record", "--paused", "-o", "x.sonde", work.compile("server.c", "-pthread"))
     recorder.read_line()

@@ -136,6 +136,11 @@ def test_budget_follows_a_parent_to_the_child_that_it_waits_for(work):
     assert sleep == pytest.approx(budget["steps"], rel=0.3), result.stderr
 
 
+def test_budget_names_the_caller_of_a_runtime_that_waits(work):
+    summary, _, _ = record_waits(work, "three", "-Dnap=_ZN5alloc5boxed4call17h0123456789abcdefE")
+    assert "clock_nanosleep in three_ways" in budget_of(summary), summary
+
+
 def test_summary_can_go_to_a_file_or_nowhere(work):
     assert record(work, "true", flags=("--report-to", "summary.txt"))[0].check().stderr == ""
     assert "Wall time" in (work.path / "summary.txt").read_text()
