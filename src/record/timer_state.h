@@ -52,9 +52,10 @@ struct timer_thread {
 };
 
 struct timer_process {
-    uint64_t program;       /* tells one exec from the next; 0 if it is not known yet */
-    uint64_t patience;      /* the CPU time that a thread may use before an agent is no longer expected by itself */
-    bool is_awaited;        /* it is known that none was preloaded */
+    uint64_t program;  /* tells one exec from the next; 0 if it is not known yet */
+    uint64_t patience; /* the CPU time that a thread may use before an agent is no longer expected by itself */
+    bool is_awaited;   /* it is known that none was preloaded */
+    bool may_have_new_threads;
     bool is_retired;        /* its agent has stopped, to be safe from a sandbox */
     bool is_refused;        /* an agent cannot be injected */
     bool has_had_agent;     /* in this program */

@@ -201,9 +201,12 @@ void timer_watch_process(struct timer_engine *self, struct process *process, boo
     process->timer->has_run |= is_active;
     if (process->timer->has_run && process->timer->mappings_time && timer_refresh_mappings(self, process))
         process->timer->has_run = false;
+    process->timer->may_have_new_threads |= has_hooks ? was_inspected || at_all : is_active;
     /* While threads are being started, there is always one that has yet to announce itself. */
-    const struct timer_thread *newest = (*vec_last(&process->threads))->timer;
-    bool is_growing = self->now < newest->birth + MAX_INSPECTION_INTERVAL;
-    if ((has_hooks ? (was_inspected && !is_growing) || at_all : is_active) && has_unknown_threads(process))
+    bool is_growing = self->now < (*vec_last(&process->threads))->timer->birth + MAX_INSPECTION_INTERVAL;
+    if (!process->timer->may_have_new_threads || (has_hooks && is_growing && !at_all))
+        return;
+    process->timer->may_have_new_threads = false;
+    if (has_unknown_threads(process))
         timer_find_threads(self, process);
 }
