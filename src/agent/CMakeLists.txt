@@ -2,10 +2,12 @@ sonde_module(agent FREESTANDING USES base arch wire)
 
 # The agent runs in the midst of other people's code: it leaves the vector registers alone, and brings no run-time
 # library with it. So it has its own build of what it needs from wire.
-set(agent_options -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE -fno-sanitize=all -mgeneral-regs-only)
+set(agent_options -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE -fno-sanitize=all -mgeneral-regs-only
+                  -mno-red-zone)
 target_compile_options(sonde_agent PRIVATE ${agent_options})
 
-add_library(agent MODULE main.c $<TARGET_OBJECTS:sonde_agent> ../wire/preload.c ../wire/ring.c)
+add_library(agent MODULE main.c $<TARGET_OBJECTS:sonde_agent> ../wire/preload.c ../wire/ring.c
+            ../arch/probe_code.c)
 target_compile_options(agent PRIVATE ${agent_options})
 target_include_directories(agent PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_options(agent PRIVATE -nostdlib -fno-sanitize=all

@@ -12,6 +12,7 @@
 
 #include "agent/hooks.h"
 #include "agent/hub.h"
+#include "agent/probe.h"
 #include "agent/replace.h"
 #include "agent/timer.h"
 #include "wire/text.h"
@@ -106,6 +107,8 @@ static long follow_exec(const struct exec *exec)
     if (obstacle == PRELOAD_POSSIBLE && !preload_find(exec->environment))
         return exec_with_agent(exec);
     hub_call(CALL_LEAVING, (int)obstacle, text_last_part(path, '/'));
+    if (preload_allows_injection(obstacle))
+        probes_follow_exec();
     return call_kernel(exec, exec->environment);
 }
 

@@ -29,6 +29,18 @@ bool hub_connect(const char *path)
     return hub;
 }
 
+void hub_disconnect(void)
+{
+    struct wire_hub *old = hub;
+    hub = NULL;
+    kernel_unmap(old, sizeof *old);
+}
+
+bool hub_wants_probes(void)
+{
+    return hub_is_live() && hub->wants_probes;
+}
+
 const wire_lifeline *hub_lifeline(void)
 {
     return hub ? &hub->lifeline : NULL;

@@ -1,9 +1,12 @@
-/* A preloaded agent's calls to the recorder. The hub stays mapped across forks. */
+/* An agent's calls to the recorder. The hub stays mapped across forks. */
 #pragma once
 
 #include "wire/protocol.h"
 
 bool hub_connect(const char *path);
+/* No other thread may be using it. */
+void hub_disconnect(void);
+bool hub_wants_probes(void);
 /* NULL without a hub. */
 const wire_lifeline *hub_lifeline(void);
 bool hub_is_live(void);

@@ -1,6 +1,7 @@
 /* The system calls that the agent makes in more than one place, with the kernel's own types. */
 #pragma once
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -22,6 +23,10 @@ struct kernel_action {
     void (*restorer)(void);
     signal_set mask;
 };
+
+#define KERNEL_SA_RESTORER 0x04000000UL
+/* The restorer of the agent's handlers. */
+__attribute__((visibility("hidden"))) void agent_signal_return(void);
 
 static inline signal_set signal_bit(int signal)
 {
@@ -54,6 +59,27 @@ static inline void kernel_unmap(void *memory, size_t size)
 {
     if (memory)
         SYSCALL(munmap, (long)memory, (long)size);
+}
+
+/* Memory that the child of a fork finds zeroed, or NULL. */
+static inline void *kernel_allocate_unshared(size_t size)
+{
+    void *memory = kernel_allocate(size);
+    if (memory && SYSCALL(madvise, (long)memory, (long)size, MADV_WIPEONFORK) != 0) {
+        kernel_unmap(memory, size);
+        return NULL;
+    }
+    /* A huge page would be cleared in full for the few bytes that are used. */
+    SYSCALL(madvise, (long)memory, (long)size, MADV_NOHUGEPAGE);
+    return memory;
+}
+
+/* Of the word that holds `address`. The kernel reads the set before it finds fault with the first argument, unless the
+ * set is NULL. */
+static inline bool kernel_can_read(uint64_t address)
+{
+    address &= -sizeof(signal_set);
+    return address && SYSCALL(rt_sigprocmask, -1, (long)address, 0, sizeof(signal_set)) == -EINVAL;
 }
 
 static inline uint64_t kernel_clock(clockid_t clock)

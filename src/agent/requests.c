@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "agent/entry.h"
+#include "agent/probe.h"
 #include "agent/timer.h"
 
 static long close_link(void)
@@ -67,7 +68,22 @@ long agent_enter(enum agent_request request, long argument)
     case AGENT_ADOPT:
         return adopt((pid_t)argument);
     case AGENT_CLOSE:
-        return close_link();
+        return close_link() != 0 || probes_were_used() ? -EBUSY : 0;
+    case AGENT_GREET_PROBES:
+        probes_init(false);
+        return desk_is_live() ? -EALREADY : (long)&agent_probes;
+    case AGENT_OPEN_DESK:
+        return probes_open(true);
+    case AGENT_OBEY:
+        return probes_obey(agent_probes.order);
+    case AGENT_MEASURE_PROBE:
+        return probes_measure((const struct cost_request *)argument);
+    case AGENT_SILENCE_PROBES:
+        probes_silence();
+        return 0;
+    case AGENT_RELEASE_PROBES:
+        probes_release();
+        return 0;
     }
     return -EINVAL;
 }

@@ -4,6 +4,7 @@
 #include "agent/entry.h"
 #include "agent/hooks.h"
 #include "agent/hub.h"
+#include "agent/probe.h"
 #include "agent/symbols.h"
 #include "agent/timer.h"
 #include "wire/text.h"
@@ -66,6 +67,7 @@ static void on_fork_in_parent(void)
 static void on_fork_in_child(void)
 {
     join(offer_after_fork);
+    probes_reopen();
 }
 
 void agent_start(char **environment)
@@ -81,4 +83,8 @@ void agent_start(char **environment)
     if (register_at_fork)
         register_at_fork(NULL, on_fork_in_parent, on_fork_in_child, NULL);
     join(offer_at_start);
+    if (hub_wants_probes()) {
+        probes_init(true);
+        probes_update();
+    }
 }

@@ -5,7 +5,6 @@
 
 /* The upper half of a timer's value; the lower is its slot. */
 #define TIMER_MARK UINT64_C(0x736f6e64)
-#define KERNEL_SA_RESTORER 0x04000000UL
 
 enum { MAX_STACK_COPY = 128 * 1024, MAX_NAPS = 500 };
 
@@ -15,14 +14,7 @@ static _Atomic bool is_installed;
 static _Atomic int ticks_in_progress;
 static bool is_kernel_copy_denied;
 
-__attribute__((visibility("hidden"))) void agent_signal_return(void);
 ARCH_DEFINE_SIGNAL_RETURN(agent_signal_return);
-
-/* The kernel reads the set before it finds fault with the first argument. */
-static bool is_readable(uint64_t address)
-{
-    return SYSCALL(rt_sigprocmask, -1, (long)address, 0, sizeof(signal_set)) == -EINVAL;
-}
 
 /* Copies up to the first page that cannot be read: where a coroutine's stack ends, no one can say. */
 static size_t copy_memory(void *to, uint64_t start, size_t size)
@@ -36,7 +28,7 @@ static size_t copy_memory(void *to, uint64_t start, size_t size)
         is_kernel_copy_denied = true;
     }
     size_t copied = 0;
-    while (copied < size && is_readable((start + copied) & ~(uint64_t)(ARCH_PAGE_SIZE - 1))) {
+    while (copied < size && kernel_can_read(start + copied)) {
         size_t piece = MIN(size - copied, ARCH_PAGE_SIZE - (start + copied) % ARCH_PAGE_SIZE);
         __builtin_memcpy((uint8_t *)to + copied, (const void *)(start + copied), piece);
         copied += piece;
@@ -60,7 +52,7 @@ static void take_sample(struct agent_thread *thread, const ucontext_t *context)
     arch_context_registers(context, tick.registers);
     /* In an epilogue, the unwind rules still point at registers that have been popped. */
     tick.stack_start = tick.registers[ARCH_SP] - ARCH_RED_ZONE;
-    if (!is_readable(tick.stack_start))
+    if (!kernel_can_read(tick.stack_start))
         tick.stack_start = tick.registers[ARCH_SP];
 
     size_t size = choose_copy_size(thread, tick.stack_start);

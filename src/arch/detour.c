@@ -72,6 +72,29 @@ static void restart_syscall(traced_registers *registers)
     registers->rip -= SYSCALL_SIZE;
 }
 
+uint64_t traced_next_pc(const traced_registers *registers)
+{
+    traced_registers next = *registers;
+    restart_syscall(&next);
+    return next.rip;
+}
+
+void traced_move_pc(traced_registers *registers, int64_t distance)
+{
+    registers->rip += (uint64_t)distance;
+}
+
+uint64_t traced_stack_pointer(const traced_registers *registers)
+{
+    return registers->rsp;
+}
+
+/* The flags follow, with interrupts on, and then the selectors cs, gs, fs and ss. */
+bool is_saved_pc(const uint64_t words[SAVED_PC_CONTEXT])
+{
+    return (words[1] & ~UINT64_C(0x3ffdfd)) == 0x202 && (uint32_t)words[2] == CODE_SEGMENT_64;
+}
+
 void detour_plan(struct detour *detour, uint64_t signal_mask, struct detour_frame *frame)
 {
     traced_registers r = detour->home;

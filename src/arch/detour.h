@@ -27,6 +27,10 @@ struct detour {
 extern const uint8_t DETOUR_CODE[DETOUR_CODE_SIZE];
 
 uint64_t traced_pc(const traced_registers *registers);
+/* Where it goes on: a system call that was interrupted starts over. */
+uint64_t traced_next_pc(const traced_registers *registers);
+void traced_move_pc(traced_registers *registers, int64_t distance);
+uint64_t traced_stack_pointer(const traced_registers *registers);
 bool traced_is_native(const traced_registers *registers);
 /* At the exit from a system call. */
 long traced_syscall_number(const traced_registers *registers);
@@ -34,6 +38,10 @@ long traced_syscall_result(const traced_registers *registers);
 /* Some system calls fail with EINTR after a mere stop. This has them start over instead, unless a handler runs.
  * Returns whether it changed anything. */
 bool traced_undo_interruption(traced_registers *registers);
+
+/* Whether the first of these words of a stack is the pc in a signal frame, as far as its neighbours tell. */
+enum { SAVED_PC_CONTEXT = 3 };
+bool is_saved_pc(const uint64_t words[SAVED_PC_CONTEXT]);
 
 /* Chooses the place of the frame, and fills it in. */
 void detour_plan(struct detour *detour, uint64_t signal_mask, struct detour_frame *frame);

@@ -17,12 +17,14 @@ enum {
     ARCH_PAGE_SIZE = 4096,
     ARCH_RED_ZONE = 128, /* below the stack pointer, and still the function's own */
     ARCH_FAR_JUMP_SIZE = 12,
+    ARCH_BREAKPOINT_SIZE = 1, /* the pc is past it when the signal comes */
 };
 
 /* Defines a function that a signal handler can return to. Unwinders know it by its bytes, provided that no unwind
  * table covers the byte before it. */
-#define ARCH_DEFINE_SIGNAL_RETURN(name)                                                                  \
-    __asm__(".pushsection .text\nnop\n.type " #name ", @function\n" #name ":\nmovq $15, %rax\nsyscall\n" \
+#define ARCH_DEFINE_SIGNAL_RETURN(name)                                                                        \
+    __asm__(".pushsection .text\nnop\n.globl " #name "\n.hidden " #name "\n.type " #name ", @function\n" #name \
+            ":\nmovq $15, %rax\nsyscall\n"                                                                     \
             ".size " #name ", . - " #name "\n.popsection")
 
 static inline uint64_t arch_ticks(void)
@@ -63,6 +65,11 @@ static inline void arch_context_registers(const ucontext_t *context, uint64_t va
                                                         REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
     for (int i = 0; i < ARCH_REGISTER_COUNT; i++)
         values[i] = (uint64_t)context->uc_mcontext.gregs[PLACES[i]];
+}
+
+static inline uint64_t *arch_context_pc(ucontext_t *context)
+{
+    return (uint64_t *)&context->uc_mcontext.gregs[REG_RIP];
 }
 
 /* When two signals come at once, the second interrupts the first one's handler before it has begun. This gives the

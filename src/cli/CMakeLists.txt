@@ -1,4 +1,4 @@
-sonde_module(cli USES base util os experiment record query views export)
+sonde_module(cli USES base util os experiment wire probe record query views export)
 
 add_executable(sonde main.c)
 target_link_libraries(sonde PRIVATE sonde_cli)

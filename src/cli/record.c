@@ -1,10 +1,10 @@
 #include "record/record.h"
 
 #include <errno.h>
-#include <limits.h>
 
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "cli/probing.h"
 #include "record/engines.h"
 #include "views/summary.h"
 
@@ -23,6 +23,12 @@ static const struct option_spec OPTIONS[] = {
     {"paused", 0, NULL, "Start paused."},
     {"interval", 0, "SECONDS", "Sample memory, faults and I/O this often (default 0.5)."},
     {"engine", 0, "NAME", "Sample with perf or timer; auto (the default) takes perf where it is allowed."},
+    {"calls", 0, "PATTERN", "Trace every entry and exit of these functions, such as 'parse*' or '*@libz'."},
+    {"count", 0, "PATTERN", "Only count their entries, which costs far less."},
+    {"values", 0, "SPEC",
+     "Like --calls, with arguments and result: 'open(str,int)=int'. Types: int, long, ptr, str, _."},
+    {"allow-traps", 0, NULL, "Use breakpoints where no jump fits. They kill a thread that blocks SIGTRAP."},
+    {"no-cpu", 0, NULL, "Record only the probes, not CPU time and waiting."},
     {"quiet", 'q', NULL, "Print no summary."},
     {"report-to", 0, "FILE", "Write the summary to FILE, not to stderr."},
     {0},
@@ -33,29 +39,14 @@ static const struct example EXAMPLES[] = {
     {"sonde record -p 4121 --duration 10", "Watch a running server for ten seconds."},
     {"sonde record -F 10000 -o short.sonde ./app --once", "Sample a short run more often."},
     {"sonde record --paused -- ./server", "Leave out the start-up; kill -USR1 on sonde resumes."},
+    {"sonde record --calls 'parse*' --count malloc ./app", "Time some functions, and count the calls of another."},
     {"sudo sonde record -a --duration 5", "See what the whole machine is doing."},
     {0},
 };
 
-static struct error *read_pids(const char *text, pid_list *pids)
-{
-    for (const char *at = text;; at++) {
-        char *end;
-        long pid = strtol(at, &end, 10);
-        if (pid <= 0 || pid > INT_MAX || (*end && !strchr(", \n", *end)))
-            return error_create("--pid wants process IDs, not '%s'", text);
-        vec_push(pids, (pid_t)pid);
-        at = end;
-        if (!at[strspn(at, " \n")])
-            return NULL;
-    }
-}
-
 static struct error *read_target(const struct arguments *arguments, struct record_options *options)
 {
-    vec_for(option, &arguments->options)
-        if (option->spec->letter == 'p')
-            TRY(read_pids(option->value, &options->pids));
+    TRY(pids_from_arguments(arguments, &options->pids));
     options->command = arguments->operands.count ? arguments->operands.items : NULL;
     options->whole_machine = arguments_get(arguments, "all");
     options->with_descendants = arguments_get(arguments, "descendants");
@@ -79,6 +70,7 @@ static struct error *read_options(const struct arguments *arguments, struct reco
         .duration = TIME_NEVER,
         .starts_paused = arguments_get(arguments, "paused"),
         .wait_all = arguments_get(arguments, "wait-all"),
+        .skips_cpu = arguments_get(arguments, "no-cpu"),
         .tell = message_error,
     };
     long frequency = DEFAULT_FREQUENCY;
@@ -97,6 +89,11 @@ static struct error *read_options(const struct arguments *arguments, struct reco
         return error_create("--duration must be more than 0");
     if (options->interval < MIN_INTERVAL)
         return error_create("--interval must be at least 0.01 seconds");
+    TRY(probing_from_arguments(arguments, PROBE_TRACE, &options->probing));
+    if (options->skips_cpu && !options->probing.requests.count)
+        return error_create("--no-cpu leaves nothing to record: add --calls or --count");
+    if (options->probing.requests.count && arguments_get(arguments, "all"))
+        return error_create("probes go into a command or -p PID, not the whole machine");
     return read_target(arguments, options);
 }
 
@@ -137,6 +134,7 @@ static int run(const struct arguments *arguments)
     struct error *err = read_options(arguments, &options);
     int status = err ? command_fail_usage(arguments, err) : record(arguments, &options);
     vec_deinit(&options.pids);
+    probing_deinit(&options.probing);
     return status;
 }
 

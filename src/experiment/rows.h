@@ -47,6 +47,7 @@ enum object_kind {
 #define MARKER_UNSAMPLED "[unsampled]"
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_ESTIMATED "[estimated]" /* the root of a stack that was sampled in a similar thread */
+#define MARKER_PROBE "[probe]"         /* the innermost frame of a sample in a probe's own code */
 /* The innermost frames of waits. */
 #define MARKER_SYSCALL_PREFIX "[syscall " /* "[syscall read]" */
 #define MARKER_PAGE_FAULT "[page fault]"

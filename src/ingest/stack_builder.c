@@ -94,12 +94,20 @@ static bool meets_history(const struct stack_builder *builder, const struct stac
            known[low].address.value == frame->address.value;
 }
 
+static size_t read_stack(const struct stack_builder *builder, pid_t tid, uint64_t address, void *data, size_t size)
+{
+    size = builder->read_memory(tid, address, data, size);
+    if (builder->sample->prepare)
+        builder->sample->prepare(builder->sample->context, data, size);
+    return size;
+}
+
 /* Whether the thread still has the return address of the walk's last frame in its slot. */
 static bool frame_still_stands(const struct stack_builder *builder, pid_t tid, const struct walk *walk)
 {
     uint64_t slot = 0;
     return !walk->in_call ||
-           (builder->read_memory(tid, walk->registers.values[ARCH_SP] - sizeof slot, &slot, sizeof slot) &&
+           (read_stack(builder, tid, walk->registers.values[ARCH_SP] - sizeof slot, &slot, sizeof slot) &&
             slot == walk->registers.values[ARCH_PC]);
 }
 
@@ -107,7 +115,7 @@ static bool frame_still_stands(const struct stack_builder *builder, pid_t tid, c
 static bool read_window(const struct stack_builder *builder, pid_t tid, uint64_t start, struct stack_window *window)
 {
     size_t had = window->start == start ? window->bytes.size : 0;
-    size_t size = builder->read_memory(tid, start, builder->window, MIN(MAX(4 * had, WINDOW_SIZE), MAX_WINDOW_SIZE));
+    size_t size = read_stack(builder, tid, start, builder->window, MIN(MAX(4 * had, WINDOW_SIZE), MAX_WINDOW_SIZE));
     *window = (struct stack_window){start, {builder->window, size}, .stale = true};
     return size > had;
 }

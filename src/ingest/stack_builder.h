@@ -30,6 +30,9 @@ struct stack_sample {
     struct stack_window copy;
     struct address_space *space;
     struct stack_history *history;
+    /* Optional. Does to what is read of the stack later what has been done to the copy. */
+    void (*prepare)(void *context, uint8_t *bytes, size_t size);
+    void *context;
 };
 
 struct stack_builder {

@@ -85,13 +85,17 @@ static bool has_own_seccomp_filter(pid_t tid)
                         labelled_number(buffer_text(&ours), "Seccomp_filters:", 10));
 }
 
-long errand_begin(struct errand *errand, pid_t pid, const pid_t *preferred, size_t count)
+long errand_check_filter(pid_t tid)
+{
+    return has_own_seccomp_filter(tid) ? -ENOTSUP : 0;
+}
+
+static long begin_with(struct errand *errand, pid_t pid, pid_t tid)
 {
     SCOPED_FREE char *path = xformat("/proc/%d", pid);
     *errand = (struct errand){.tracee.memory = -1, .lock = open(path, O_RDONLY | O_CLOEXEC)};
     if (errand->lock < 0)
         return errno == ENOENT ? -ESRCH : -errno;
-    pid_t tid = choose_thread(pid, preferred, count);
     if (!tid || (flock(errand->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK))
         return -EAGAIN;
     long result = tracee_stop(&errand->tracee, pid, tid);
@@ -102,6 +106,24 @@ long errand_begin(struct errand *errand, pid_t pid, const pid_t *preferred, size
     if (result < 0 && (!process_read_status(pid, tid, &status) || status.is_exiting))
         return process_is_running(pid) ? -EAGAIN : -ESRCH;
     return result;
+}
+
+long errand_begin(struct errand *errand, pid_t pid, const pid_t *preferred, size_t count)
+{
+    return begin_with(errand, pid, choose_thread(pid, preferred, count));
+}
+
+long errand_begin_anyhow(struct errand *errand, pid_t pid)
+{
+    pid_t tid = choose_thread(pid, NULL, 0);
+    SCOPED_VEC pid_list all = {0};
+    if (!tid && process_list_threads(pid, &all) && all.count)
+        tid = *vec_last(&all);
+    struct process_status status;
+    bool is_job_stopped = process_read_status(pid, tid, &status) && status.state == 'T';
+    long result = begin_with(errand, pid, tid);
+    errand->cannot_call = result == -EAGAIN && is_job_stopped && errand->tracee.is_stopped;
+    return errand->cannot_call ? tracee_open_memory(&errand->tracee) : result;
 }
 
 void errand_end(struct errand *errand)
@@ -157,6 +179,8 @@ struct error *errand_explain(pid_t pid, long result)
     case EMEDIUMTYPE:
         return error_advise(error_create("Valgrind would pass the timer's signal on to its program"),
                             "Use --engine perf.");
+    case EBUSY:
+        return error_advise(error_create("it is stopped"), "Let it go on first (kill -CONT).");
     case EALREADY:
         return error_advise(error_create("another sonde is recording it"), "Wait for that one to end.");
     default:

@@ -109,6 +109,11 @@ void agent_hub_destroy(struct agent_hub *hub)
     free(hub);
 }
 
+void agent_hub_want_probes(struct agent_hub *hub, bool wants)
+{
+    hub->shared->wants_probes = wants;
+}
+
 const char *agent_hub_path(const struct agent_hub *hub)
 {
     return hub->path;

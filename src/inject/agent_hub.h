@@ -16,6 +16,7 @@ MUST_USE struct error *agent_hub_create(struct agent_hub **hub);
 /* Every lifeline must have been cut. */
 void agent_hub_destroy(struct agent_hub *hub);
 
+void agent_hub_want_probes(struct agent_hub *hub, bool wants);
 /* By which an agent opens it. */
 const char *agent_hub_path(const struct agent_hub *hub);
 /* It becomes readable when there are calls. */

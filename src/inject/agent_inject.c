@@ -88,21 +88,9 @@ static long open_link(struct visit *visit)
     return 0;
 }
 
-/* A thread's ID in its own PID namespace, which is the last on its line; 0 if it has gone. */
-static pid_t find_inner_tid(pid_t pid, pid_t tid)
-{
-    SCOPED(buffer_deinit) struct buffer status = {0};
-    if (!file_read(&status, "/proc/%d/task/%d/status", pid, tid))
-        return 0;
-    char *at = strstr(buffer_text(&status), "\nNSpid:");
-    for (at = at ? strchr(at, ':') + 1 : NULL; at && *at == '\t';)
-        tid = (pid_t)strtol(at, &at, 10);
-    return tid;
-}
-
 static long adopt(struct visit *visit, pid_t tid)
 {
-    pid_t inner = find_inner_tid(visit->link->pid, tid);
+    pid_t inner = process_inner_tid(visit->link->pid, tid);
     if (!inner)
         return 0;
     if (inner != tid)
@@ -114,8 +102,7 @@ struct error *agent_inject(struct agents *agents, pid_t pid, const pid_t *tids, 
 {
     if (!agents_find(agents, pid))
         TRY(errand_check(pid));
-    if (!agents->image)
-        TRY(agent_image_open(agents->library_fd, agents->library_path, &agents->image));
+    TRY(agents_open_image(agents));
     struct visit visit;
     long result = begin_visit(&visit, agents, pid, tids, count);
     if (result == 0 && !visit.link)

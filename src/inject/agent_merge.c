@@ -23,6 +23,12 @@ struct stamp_reading agent_read_stamp(const struct wire_settings *settings)
     return reading;
 }
 
+double agent_time_per_stamp(const struct agents *agents, struct stamp_reading now)
+{
+    struct stamp_reading first = agents->first_reading;
+    return (double)(now.time - first.time) / (double)MAX(now.stamp - first.stamp, 1);
+}
+
 /* Counts back from the watermark, so that an error in the rate hardly matters. */
 static uint64_t time_of(const struct merge *merge, uint64_t stamp)
 {
@@ -38,7 +44,7 @@ static bool advance(const struct merge *merge, struct merge_source *source)
     if (reader->is_damaged)
         return false;
     if (!ring_peek(reader, &source->next)) {
-        if (reader->is_damaged)
+        if (reader->is_damaged && agents->listener.on_damage)
             agents->listener.on_damage(agents->listener.context, source->link->pid);
         return false;
     }
@@ -71,7 +77,7 @@ static void hand_over(const struct merge *merge, struct merge_source *source)
         slot->tid = tid == ID_NONE ? slot->inner_tid : (pid_t)tid;
     }
     const struct agent_listener *listener = &merge->agents->listener;
-    if (slot->tid > 0)
+    if (slot->tid > 0 && listener->on_record)
         listener->on_record(listener->context,
                             &(struct agent_record){source->link, slot->tid, time_of(merge, header->stamp), header->kind,
                                                    header->value, source->next.payload});
@@ -99,9 +105,7 @@ static void gather_sources(const struct merge *merge)
 void agent_merge(struct agents *agents)
 {
     struct merge merge = {agents, agent_read_stamp(&agents->settings)};
-    struct stamp_reading first = agents->first_reading;
-    merge.time_per_stamp =
-        (double)(merge.watermark.time - first.time) / (double)MAX(merge.watermark.stamp - first.stamp, 1);
+    merge.time_per_stamp = agent_time_per_stamp(agents, merge.watermark);
     gather_sources(&merge);
 
     struct merge_source *heap = agents->sources.items;

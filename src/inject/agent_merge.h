@@ -11,5 +11,6 @@ struct merge_source {
 };
 
 struct stamp_reading agent_read_stamp(const struct wire_settings *settings);
+double agent_time_per_stamp(const struct agents *agents, struct stamp_reading now);
 /* Hands the listener each record that was stamped before now. */
 void agent_merge(struct agents *agents);

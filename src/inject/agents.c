@@ -91,6 +91,11 @@ char *const *agents_environment(struct agents *agents, const char *command, enum
     return preload_extend(&agents->preload, environ, agents->environment);
 }
 
+struct error *agents_open_image(struct agents *agents)
+{
+    return agents->image ? NULL : agent_image_open(agents->library_fd, agents->library_path, &agents->image);
+}
+
 struct agent_link *agents_find(const struct agents *agents, pid_t pid)
 {
     uint32_t index = id_map_get(&agents->link_by_pid, (uint64_t)pid);
@@ -127,7 +132,8 @@ static void take_call(struct agents *agents, const struct wire_call *call)
         else
             problem = errno ? errno : EBADF;
     }
-    agents->listener.on_call(agents->listener.context, call, problem);
+    if (agents->listener.on_call)
+        agents->listener.on_call(agents->listener.context, call, problem);
 }
 
 void agents_drain(struct agents *agents)
@@ -136,7 +142,12 @@ void agents_drain(struct agents *agents)
     size_t count = agent_hub_collect(agents->hub, calls);
     agent_merge(agents);
     for (size_t i = 0; i < count; i++) {
-        if (calls[i].call.pid > 0)
+        if (calls[i].call.pid > 0 && agents->probes.on_call) {
+            agents->probes.on_call(agents->probes.context, &calls[i]);
+            if (calls[i].call.kind >= CALL_OBJECTS)
+                continue;
+        }
+        if (calls[i].call.pid > 0 && calls[i].call.kind < CALL_OBJECTS)
             take_call(agents, &calls[i].call);
         agent_hub_answer(agents->hub, &calls[i]);
     }

@@ -24,6 +24,12 @@ struct agent_listener {
     void (*on_damage)(void *context, pid_t pid);
 };
 
+/* Hears every call before the listener does. It has to answer those about probes, and may do so before it returns. */
+struct probe_listener {
+    void *context;
+    void (*on_call)(void *context, const struct hub_call *call);
+};
+
 /* Two readings of the clocks, by which stamps become times. */
 struct stamp_reading {
     uint64_t stamp;
@@ -31,8 +37,9 @@ struct stamp_reading {
 };
 
 struct agents {
-    struct agent_listener listener;
+    struct agent_listener listener; /* its functions may be NULL */
     struct wire_settings settings;
+    struct probe_listener probes;
     struct agent_hub *hub;
     char *library_path;
     int library_fd;
@@ -60,6 +67,9 @@ char *const *agents_environment(struct agents *agents, const char *command, enum
  * another was begun, in any thread or process, it comes first. */
 void agents_drain(struct agents *agents);
 void agents_set_paused(struct agents *agents, bool paused);
+
+/* Opens `image`, unless that has been done. */
+MUST_USE struct error *agents_open_image(struct agents *agents);
 
 /* NULL if the process has none. */
 struct agent_link *agents_find(const struct agents *agents, pid_t pid);

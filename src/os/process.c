@@ -100,6 +100,17 @@ bool process_handles_signal(pid_t pid, int signal)
     return (labelled_number(text, "SigCgt:", 16) | labelled_number(text, "SigBlk:", 16)) >> (signal - 1) & 1;
 }
 
+pid_t process_inner_tid(pid_t pid, pid_t tid)
+{
+    SCOPED(buffer_deinit) struct buffer status = {0};
+    if (!file_read(&status, "/proc/%d/task/%d/status", pid, tid))
+        return 0;
+    char *at = strstr(buffer_text(&status), "\nNSpid:");
+    for (at = at ? strchr(at, ':') + 1 : NULL; at && *at == '\t';)
+        tid = (pid_t)strtol(at, &at, 10);
+    return tid;
+}
+
 static bool list_numbers(const char *path, pid_list *numbers)
 {
     numbers->count = 0;

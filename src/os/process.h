@@ -41,6 +41,9 @@ bool process_is_running(pid_t pid);
 /* Whether it would see `signal` rather than be killed by it. */
 bool process_handles_signal(pid_t pid, int signal);
 
+/* A thread's ID in its own PID namespace; 0 if it has gone. */
+pid_t process_inner_tid(pid_t pid, pid_t tid);
+
 /* The number after `label` at the start of a line of `text`, as in /proc/PID/status, or 0. */
 uint64_t labelled_number(const char *text, const char *label, int base);
 

@@ -14,6 +14,7 @@
 enum {
     STOP_SYSCALL = SIGTRAP | 0x80,
     STOP_INTERRUPTED = SIGTRAP | PTRACE_EVENT_STOP << 8,
+    STOP_EXEC = SIGTRAP | PTRACE_EVENT_EXEC << 8,
     STOP_EXITING = SIGTRAP | PTRACE_EVENT_EXIT << 8,
     REQUEST_RSEQ_CONFIGURATION = 0x420f, /* older headers lack it */
 };
@@ -70,19 +71,26 @@ static bool is_in_restartable_sequence(const struct tracee *tracee)
            traced_pc(&tracee->detour.home) - sequence.start < sequence.length;
 }
 
-static long open_memory(struct tracee *tracee)
+long tracee_open_memory(struct tracee *tracee)
 {
+    fd_close(&tracee->memory);
     SCOPED_FREE char *path = xformat("/proc/%d/mem", tracee->tid);
     tracee->memory = open(path, O_RDWR | O_CLOEXEC);
     return tracee->memory < 0 ? -errno : 0;
 }
 
-long tracee_stop(struct tracee *tracee, pid_t pid, pid_t tid)
+long tracee_interrupt(struct tracee *tracee, pid_t pid, pid_t tid)
 {
     *tracee = (struct tracee){.pid = pid, .tid = tid, .memory = -1};
     if (!trace(tracee, PTRACE_SEIZE, 0, (void *)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT)))
         return -errno;
     trace(tracee, PTRACE_INTERRUPT, 0, NULL);
+    return 0;
+}
+
+long tracee_await(struct tracee *tracee)
+{
+    pid_t tid = tracee->tid;
     long stop = await_stop(tracee);
     traced_registers *home = &tracee->detour.home;
     if (stop < 0 || !trace(tracee, PTRACE_GETREGS, 0, home))
@@ -95,10 +103,47 @@ long tracee_stop(struct tracee *tracee, pid_t pid, pid_t tid)
         return -EAGAIN;
     if (!traced_is_native(home))
         return -ENOEXEC;
-    if (!trace(tracee, PTRACE_GETSIGMASK, sizeof tracee->signal_mask, &tracee->signal_mask))
+    return trace(tracee, PTRACE_GETSIGMASK, sizeof tracee->signal_mask, &tracee->signal_mask) ? 0 : -ESRCH;
+}
+
+long tracee_stop(struct tracee *tracee, pid_t pid, pid_t tid)
+{
+    long result = tracee_interrupt(tracee, pid, tid);
+    if (result != 0 || (result = tracee_await(tracee)) != 0 || (result = tracee_open_memory(tracee)) != 0)
+        return result;
+    return is_in_restartable_sequence(tracee) ? -EAGAIN : 0;
+}
+
+long tracee_pass_exec(struct tracee *tracee, bool may_try_again)
+{
+    traced_registers *home = &tracee->detour.home;
+    if (!trace(tracee, PTRACE_SETOPTIONS, 0, (void *)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC)))
         return -ESRCH;
-    long result = open_memory(tracee);
-    return result == 0 && is_in_restartable_sequence(tracee) ? -EAGAIN : result;
+    for (bool has_execed = false, is_in_exec = false;;) {
+        long stop = trace(tracee, PTRACE_SYSCALL, 0, (void *)(long)tracee->held_signal) ? await_stop(tracee) : -ESRCH;
+        tracee->held_signal = stop > 0 && stop < NSIG ? (int)stop : 0;
+        has_execed |= stop == STOP_EXEC;
+        if (stop < 0 || (stop == STOP_SYSCALL && !trace(tracee, PTRACE_GETREGS, 0, home)))
+            return -ESRCH;
+        if (stop != STOP_SYSCALL)
+            continue;
+        if (has_execed)
+            break;
+        if (is_in_exec && !may_try_again)
+            return -ECANCELED;
+        is_in_exec = traced_syscall_number(home) == SYS_execve || traced_syscall_number(home) == SYS_execveat;
+    }
+    if (!traced_is_native(home))
+        return -ENOEXEC;
+    trace(tracee, PTRACE_GETSIGMASK, sizeof tracee->signal_mask, &tracee->signal_mask);
+    return tracee_open_memory(tracee);
+}
+
+void tracee_move(struct tracee *tracee, int64_t distance)
+{
+    traced_move_pc(&tracee->detour.home, distance);
+    if (distance)
+        trace(tracee, PTRACE_SETREGS, 0, &tracee->detour.home);
 }
 
 bool tracee_read(const struct tracee *tracee, uint64_t address, void *data, size_t size)
@@ -203,7 +248,7 @@ long tracee_call(struct tracee *tracee, uint64_t function, uint64_t stack_top, l
     return detour_function_result(&registers);
 }
 
-void tracee_release(struct tracee *tracee)
+void tracee_come_home(struct tracee *tracee)
 {
     static const uint8_t ZEROS[DETOUR_CODE_SIZE] = {0};
     if (tracee->is_stopped && tracee->is_on_detour) {
@@ -213,6 +258,13 @@ void tracee_release(struct tracee *tracee)
     }
     if (tracee->detour.code)
         tracee_write(tracee, tracee->detour.code, ZEROS, sizeof ZEROS);
+    tracee->is_on_detour = false;
+    tracee->detour.code = 0;
+}
+
+void tracee_release(struct tracee *tracee)
+{
+    tracee_come_home(tracee);
     /* Only SIGKILL takes a thread out of its stop. */
     while (tracee->is_stopped && !trace(tracee, PTRACE_DETACH, 0, (void *)(long)tracee->held_signal))
         await_stop(tracee);

@@ -25,6 +25,18 @@ struct tracee {
 /* Call tracee_release whatever this returns. */
 long tracee_stop(struct tracee *tracee, pid_t pid, pid_t tid);
 void tracee_release(struct tracee *tracee);
+/* The two halves of tracee_stop, for stopping many threads at once. After EAGAIN the thread is stopped all the same,
+ * and can be moved, but not sent on an errand. */
+long tracee_interrupt(struct tracee *tracee, pid_t pid, pid_t tid);
+long tracee_await(struct tracee *tracee);
+long tracee_open_memory(struct tracee *tracee);
+/* Runs a stopped thread up to the first instruction of the program that it is about to exec. Unless it `may_try_again`,
+ * an exec that fails gives ECANCELED. */
+long tracee_pass_exec(struct tracee *tracee, bool may_try_again);
+/* Puts the thread back as it was before its errands, still stopped. */
+void tracee_come_home(struct tracee *tracee);
+/* Has a thread that is at home go on that far from where it would have. */
+void tracee_move(struct tracee *tracee, int64_t distance);
 
 bool tracee_read(const struct tracee *tracee, uint64_t address, void *data, size_t size);
 /* It also writes to code. */

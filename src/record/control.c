@@ -1,5 +1,7 @@
 #include "record/control.h"
 
+#include "record/tracer.h"
+
 bool control_owns_signal(int signal)
 {
     return signal == SIGNAL_TOGGLE || signal == SIGNAL_MARK || signal == SIGNAL_PAUSE || signal == SIGNAL_RESUME;
@@ -10,7 +12,10 @@ void control_set_paused(struct control *control, struct recording *recording, st
 {
     if (paused == control->is_paused)
         return;
-    engine->set_paused(engine, paused);
+    if (!control->keeps_engine_paused)
+        engine->set_paused(engine, paused);
+    if (recording->tracer)
+        tracer_set_paused(recording->tracer, paused);
     control->is_paused = paused;
     control->was_ever_paused = true;
     writer_add_fact(recording->writer, (struct fact_row){paused ? FACT_PAUSE : FACT_RESUME, .time = time});

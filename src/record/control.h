@@ -14,6 +14,7 @@
 struct control {
     bool is_paused;
     bool was_ever_paused;
+    bool keeps_engine_paused; /* it only follows the tasks */
     uint64_t marks;
 };
 

@@ -35,6 +35,7 @@ struct engine {
     void (*destroy)(struct engine *engine);
     /* Optional. The environment to start `command` with; it stays the engine's. */
     char *const *(*environment)(struct engine *engine, char *const *command);
+    struct agents *agents; /* if it has some, which it drains */
 };
 
 /* Those that are running when it returns are in the recording's tasks. A command is added by the recorder. */

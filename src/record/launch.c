@@ -103,6 +103,28 @@ static struct error *explain_failed_start(const char *name, int code)
                           : err;
 }
 
+static void open_gate(void *gate)
+{
+    fd_close(gate);
+}
+
+/* Returns in both processes, as fork does. */
+static pid_t fork_with_escort(const struct escort *escort)
+{
+    int gate[2];
+    if (pipe2(gate, O_CLOEXEC) != 0)
+        return -1;
+    pid_t pid = fork();
+    if (pid > 0)
+        escort->run(escort->context, pid, open_gate, &gate[1]);
+    fd_close(&gate[1]);
+    char nothing;
+    while (pid == 0 && read(gate[0], &nothing, 1) < 0 && errno == EINTR)
+        continue;
+    fd_close(&gate[0]);
+    return pid;
+}
+
 struct error *launcher_start(struct launcher *launcher, char *const *command, char *const *environment,
                              int *exit_status)
 {
@@ -110,7 +132,7 @@ struct error *launcher_start(struct launcher *launcher, char *const *command, ch
     if (pipe2(ends, O_CLOEXEC) != 0)
         return explain_failed_start(command[0], errno);
     SCOPED_FD int report_fd = ends[0];
-    pid_t pid = fork();
+    pid_t pid = launcher->escort.run ? fork_with_escort(&launcher->escort) : fork();
     if (pid == 0)
         become_command(launcher, command, environment, ends[1]);
     fd_close(&ends[1]);

@@ -8,7 +8,14 @@
 
 #include "util/error.h"
 
+/* Takes charge of the command from before its exec until after. The command waits until `release` is called. */
+struct escort {
+    void (*run)(void *context, pid_t pid, void (*release)(void *gate), void *gate);
+    void *context;
+};
+
 struct launcher {
+    struct escort escort; /* optional */
     int signal_fd;
     /* What sonde inherited, and changes for its own sake. */
     sigset_t mask;

@@ -53,7 +53,8 @@ static void write_machine(struct writer *writer)
 
 void preamble_write(struct writer *writer, const struct record_options *options, const char *engine)
 {
-    write_metrics(writer);
+    if (!options->skips_cpu)
+        write_metrics(writer);
     write_machine(writer);
     write_text(writer, FACT_DEFAULT_METRIC, "cpu");
     write_text(writer, FACT_VERSION, SONDE_VERSION);

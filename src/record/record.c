@@ -12,6 +12,7 @@
 #include "record/preamble.h"
 #include "record/relay.h"
 #include "record/suspension.h"
+#include "record/tracer.h"
 
 #define FLUSH_INTERVAL (400 * MILLISECOND)
 #define NAMING_INTERVAL (20 * MILLISECOND)
@@ -58,6 +59,8 @@ static bool command_is_running(const struct recorder *self)
 
 static void stop_engine(struct recorder *self)
 {
+    if (self->recording.tracer)
+        tracer_destroy(self->recording.tracer);
     if (self->engine)
         self->engine->destroy(self->engine);
     self->engine = NULL;
@@ -109,6 +112,8 @@ static void wait_for(struct recorder *self, struct engine_wish wish)
     vec_push(&self->fds, (struct pollfd){.fd = self->launcher.signal_fd, .events = POLLIN});
     for (size_t i = 0; i < wish.fd_count; i++)
         vec_push(&self->fds, wish.fds[i]);
+    if (self->recording.tracer)
+        vec_push(&self->fds, tracer_prober(self->recording.tracer)->bell);
     struct timespec timeout = time_to_timespec(time_between(now, MIN(wish.deadline, relay_due)));
     if (ppoll(self->fds.items, self->fds.count, &timeout, NULL) > 0 && self->fds.items[0].revents)
         take_signals(self);
@@ -139,6 +144,8 @@ static void follow(struct recorder *self)
         if (must_stop)
             recording->next_flush = now;
         struct engine_wish wish = self->engine->drain(self->engine);
+        uint64_t tracer_due = recording->tracer ? tracer_drain(recording->tracer) : TIME_NEVER;
+        wish.deadline = MIN(wish.deadline, tracer_due);
         if (now >= self->next_naming) {
             namer_wake(recording->ingest.namer);
             self->next_naming = now + NAMING_INTERVAL;
@@ -191,6 +198,8 @@ static struct error *finish(struct recorder *self)
     self->engine->finish(self->engine);
     uint64_t now = recording_now(recording);
     namer_wake(recording->ingest.namer);
+    if (recording->tracer)
+        tracer_finish(recording->tracer);
     stop_engine(self);
 
     resources_sample(&recording->tasks, now);
@@ -214,6 +223,12 @@ static struct error *start_engine(struct recorder *self)
     const char *name = options->engine;
     TRY(engines_create(&self->recording, &request, &name, &self->engine));
     preamble_write(self->recording.writer, options, name);
+    if (options->probing.requests.count)
+        TRY(tracer_create(&self->recording, self->engine->agents, &options->probing, options->tell));
+    if (options->skips_cpu) {
+        self->engine->set_paused(self->engine, true);
+        self->control.keeps_engine_paused = self->control.was_ever_paused = true;
+    }
     if (options->starts_paused) {
         control_set_paused(&self->control, &self->recording, self->engine, true, 0);
         options->tell(error_create("paused; to resume, run: kill -USR1 %d", getpid()));
@@ -226,8 +241,10 @@ static struct error *start_command(struct recorder *self, int *exit_status)
     char *const *command = self->options->command;
     struct tasks *tasks = &self->recording.tasks;
     struct engine *engine = self->engine;
-    TRY(launcher_start(&self->launcher, command, engine->environment ? engine->environment(engine, command) : environ,
-                       exit_status));
+    char *const *environment = engine->environment ? engine->environment(engine, command) : environ;
+    TRY(self->recording.tracer
+            ? prober_start(tracer_prober(self->recording.tracer), &self->launcher, command, exit_status)
+            : launcher_start(&self->launcher, command, environment, exit_status));
     tasks->command_pid = self->launcher.pid;
     tasks->command = command;
     self->command_process = tasks_add_process(tasks, self->launcher.pid, NULL, 0)->process->id;
@@ -255,9 +272,11 @@ static struct error *start(struct recorder *self, int *exit_status)
         TRY(writer_flush(self->recording.writer));
     if (self->options->command)
         TRY(start_command(self, exit_status));
-    else
-        announce_attachment(self);
     thread_ask_for_quick_wakeups();
+    if (self->recording.tracer)
+        TRY(prober_attach(tracer_prober(self->recording.tracer), &self->attachment.pids));
+    if (!self->options->command)
+        announce_attachment(self);
     return NULL;
 }
 

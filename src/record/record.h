@@ -2,7 +2,7 @@
 #pragma once
 
 #include "os/process.h"
-#include "util/error.h"
+#include "record/prober.h"
 
 /* It has a command, some `pids`, or the whole machine, which may go with a command. */
 struct record_options {
@@ -14,6 +14,9 @@ struct record_options {
     uint64_t duration; /* TIME_NEVER to go on until the target ends */
     bool starts_paused;
     bool wait_all;
+
+    bool skips_cpu; /* and waiting */
+    struct probing probing;
 
     char *const *command; /* ended by NULL */
     pid_list pids;

@@ -1,6 +1,7 @@
 #include "record/recording.h"
 
 #include "os/process.h"
+#include "probe/probes.h"
 
 void recording_init(struct recording *recording, struct writer *writer)
 {
@@ -14,17 +15,39 @@ void recording_init(struct recording *recording, struct writer *writer)
 
 void recording_deinit(struct recording *recording)
 {
+    buffer_deinit(&recording->unveiled);
     ledger_deinit(&recording->ledger);
     tasks_deinit(&recording->tasks);
     stack_builder_deinit(&recording->builder);
     ingest_deinit(&recording->ingest);
 }
 
+static void lift_stack(void *veil, uint8_t *bytes, size_t size)
+{
+    veil_lift_stack(veil, bytes, size);
+}
+
+static uint32_t stack_behind_probes(struct recording *recording, struct veil *veil, struct stack_sample sample)
+{
+    veil->tid = sample.tid;
+    bool is_in_probe = veil_lift_registers(veil, &sample.registers, sample.copy);
+    recording->unveiled.size = 0;
+    buffer_append(&recording->unveiled, sample.copy.bytes.data, sample.copy.bytes.size);
+    veil_lift_stack(veil, recording->unveiled.data, recording->unveiled.size);
+    sample.copy.bytes = buffer_bytes(&recording->unveiled);
+    sample.prepare = lift_stack;
+    sample.context = veil;
+    uint32_t stack = stack_builder_build(&recording->builder, &sample);
+    return is_in_probe ? ingest_stack(&recording->ingest, stack, ingest_marker(&recording->ingest, MARKER_PROBE))
+                       : stack;
+}
+
 uint32_t recording_stack(struct recording *recording, struct thread *thread, uint64_t time,
                          const struct registers *registers, struct stack_window copy)
 {
     struct stack_sample sample = {thread->tid, time, *registers, copy, &thread->process->space, &thread->history};
-    return stack_builder_build(&recording->builder, &sample);
+    struct veil *veil = recording->probes ? probes_veil(recording->probes, thread->process->pid) : NULL;
+    return veil ? stack_behind_probes(recording, veil, sample) : stack_builder_build(&recording->builder, &sample);
 }
 
 uint32_t recording_flat_stack(struct recording *recording, struct thread *thread, struct run_address pc)

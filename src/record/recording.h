@@ -13,6 +13,9 @@ struct recording {
     struct tasks tasks;
     struct ledger ledger;
     struct waits waits;
+    struct tracer *tracer; /* NULL without probes, like `probes` */
+    struct probes *probes;
+    struct buffer unveiled; /* a copy of a stack */
     uint64_t samples;
     uint64_t next_flush;
 };

@@ -10,6 +10,8 @@
 /* The kernel reports an exec before it has put the new arguments in place. */
 #define ARGUMENTS_PATIENCE (500 * MILLISECOND)
 
+enum { REMEMBERED_THREADS = 8192 };
+
 static void add_fact(struct tasks *tasks, struct fact_row fact)
 {
     writer_add_fact(tasks->ingest->writer, fact);
@@ -36,6 +38,19 @@ struct thread *tasks_find_thread(struct tasks *tasks, pid_t pid, pid_t tid)
     id_map_remove(&tasks->thread_by_tid, (uint64_t)thread->tid);
     thread->tid = tid;
     return thread;
+}
+
+uint32_t tasks_recall_thread(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t *end)
+{
+    const struct thread *thread = tasks_find_thread(tasks, pid, tid);
+    for (size_t age = 1; !thread && age <= tasks->ended.count; age++) {
+        const struct ended_thread *ended = &tasks->ended.items[(tasks->ended_total - age) % REMEMBERED_THREADS];
+        if (ended->tid == tid) {
+            *end = ended->time;
+            return ended->id;
+        }
+    }
+    return thread ? thread->id : 0;
 }
 
 void tasks_name_thread(struct tasks *tasks, struct thread *thread, const char *name, uint64_t time)
@@ -234,6 +249,9 @@ static void end_process(struct tasks *tasks, struct process *process, uint64_t t
 void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t time)
 {
     add_fact(tasks, (struct fact_row){FACT_THREAD_END, thread->id, time});
+    vec_resize(&tasks->ended, MIN(tasks->ended_total + 1, REMEMBERED_THREADS));
+    tasks->ended.items[tasks->ended_total++ % REMEMBERED_THREADS] =
+        (struct ended_thread){thread->tid, thread->id, time};
     uint32_t index = id_map_get(&tasks->thread_by_tid, (uint64_t)thread->tid);
     id_map_set(&tasks->thread_by_tid, (uint64_t)(*vec_last(&tasks->threads))->tid, index);
     id_map_remove(&tasks->thread_by_tid, (uint64_t)thread->tid);
@@ -259,6 +277,7 @@ void tasks_deinit(struct tasks *tasks)
         destroy_process(tasks, *process);
     vec_deinit(&tasks->threads);
     vec_deinit(&tasks->processes);
+    vec_deinit(&tasks->ended);
     id_map_deinit(&tasks->process_by_pid);
     id_map_deinit(&tasks->thread_by_tid);
 }

@@ -98,12 +98,20 @@ struct process {
     uint64_t arguments_time;
 };
 
+struct ended_thread {
+    pid_t tid;
+    uint32_t id;
+    uint64_t time;
+};
+
 struct tasks {
     struct ingest *ingest;
     VEC(struct process *) processes;
     VEC(struct thread *) threads;
     struct id_map process_by_pid; /* indices into the above */
     struct id_map thread_by_tid;
+    VEC(struct ended_thread) ended; /* the last few thousand, as a ring */
+    size_t ended_total;
     /* The command that sonde started, whose first arguments and last status it knows at first hand. */
     pid_t command_pid;
     char *const *command;
@@ -118,6 +126,9 @@ void tasks_deinit(struct tasks *tasks);
 /* NULL if there is none. */
 struct process *tasks_find_process(const struct tasks *tasks, pid_t pid);
 struct thread *tasks_find_thread(struct tasks *tasks, pid_t pid, pid_t tid);
+
+/* The row of a thread that is alive or has ended of late, or 0. For one that has ended, `end` is set. */
+uint32_t tasks_recall_thread(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t *end);
 
 /* `parent` may be NULL. It gives the new process its mappings, and the new thread its name. */
 struct thread *tasks_add_process(struct tasks *tasks, pid_t pid, const struct thread *parent, uint64_t time);

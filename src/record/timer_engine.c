@@ -181,6 +181,7 @@ static struct error *start(struct timer_engine *self, const struct engine_reques
     if (access("/proc/self/schedstat", R_OK) != 0)
         return error_advise(error_from_errno(errno, "the timer engine needs /proc/self/schedstat"),
                             "Use a kernel with CONFIG_SCHED_INFO.");
+    self->engine.agents = &self->agents;
     self->bell = (struct pollfd){.fd = agent_hub_fd(self->agents.hub), .events = POLLIN};
     return request->scope == ENGINE_PROCESS ? attach(self, &request->pids) : NULL;
 }

@@ -29,6 +29,12 @@ struct preload {
 /* Whether the loader of the program at `path`, or of a script's interpreter, would load the agent without a word. */
 enum preload_obstacle preload_check(const struct preload *preload, const char *path);
 
+/* Whether ptrace can do instead. A program that gains privilege would not get it while it is traced. */
+static inline bool preload_allows_injection(enum preload_obstacle obstacle)
+{
+    return obstacle == PRELOAD_STATIC || obstacle == PRELOAD_OTHER_LOADER || obstacle == PRELOAD_OUT_OF_REACH;
+}
+
 /* The bytes that preload_extend needs. `environment` may be NULL. */
 size_t preload_size(const struct preload *preload, char *const *environment);
 /* Builds the longer environment in `memory`, which is aligned for pointers. */

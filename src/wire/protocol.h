@@ -8,7 +8,7 @@
 #include "wire/ring.h"
 
 /* The last byte counts the changes to this file. */
-#define WIRE_MAGIC UINT64_C(0x736f6e6465000001)
+#define WIRE_MAGIC UINT64_C(0x736f6e6465000002)
 #define WIRE_MEMFD_NAME "sonde-agent"
 
 /* A robust futex that a thread of the recorder holds. The kernel clears the owner when that thread dies. */
@@ -27,6 +27,10 @@ enum call_kind {
     CALL_FLUSH,       /* mappings are about to go, so the records that refer to them must be read now */
     CALL_EXITING,     /* so is all that /proc tells of the process; `argument` says whether it has had children */
     CALL_LEAVING,     /* about to exec `name`, into which no agent can be preloaded; `argument` is the obstacle */
+    /* These are made only if the hub `wants_probes`. */
+    CALL_OBJECTS, /* they may have changed; the memfd `argument` holds a struct agent_probes, and takes orders */
+    CALL_DESK,    /* likewise, but it is to become the desk */
+    CALL_EXEC,    /* the thread `argument` is about to exec a program that only ptrace can get into */
 };
 
 /* A box goes through these phases, which are the low bits of a counter. The recorder answers by freeing it. */
@@ -50,6 +54,7 @@ struct wire_hub {
     wire_lifeline lifeline;
     _Atomic uint32_t bell; /* a futex that counts the calls */
     uint64_t magic;
+    uint32_t wants_probes;
     _Atomic uint32_t is_unresponsive; /* set by an agent that gave up waiting, to spare the others the wait */
     struct wire_box boxes[WIRE_BOXES];
 };
@@ -113,6 +118,12 @@ enum agent_request {
     AGENT_OPEN,  /* make a link, which the recorder takes as memfd_create returns; the argument is the signal to use */
     AGENT_ADOPT, /* follow the thread that the argument names */
     AGENT_CLOSE, /* undo all that; fails with EBUSY if the agent's code is still needed */
+    AGENT_GREET_PROBES,   /* gives the address of its struct agent_probes, or EALREADY if a recorder is using that */
+    AGENT_OPEN_DESK,      /* the recorder takes it as memfd_create returns */
+    AGENT_OBEY,           /* the order in its state */
+    AGENT_SILENCE_PROBES, /* safe at any time */
+    AGENT_RELEASE_PROBES, /* frees what has been silenced; no thread may be in the agent */
+    AGENT_MEASURE_PROBE,  /* only in the recorder's own process */
 };
 
 /* C libraries keep the first real-time signals for themselves, so that programs can neither block nor handle them. */

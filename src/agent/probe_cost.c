@@ -1,0 +1,64 @@
+/* Measures what probes cost on this machine. The recorder runs this in its own process, on a function that is made for
+ * the purpose. */
+#include <errno.h>
+
+#include "agent/probe.h"
+
+enum { ROUNDS = 7 };
+
+/* The least time that the calls took, in stamps. */
+static uint64_t time_calls(void (*function)(void), struct wire_seat *seat)
+{
+    uint64_t least = UINT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        seat->head = 0;
+        uint64_t start = desk_stamp();
+        for (int i = 0; i < COST_CALLS; i++)
+            function();
+        uint64_t duration = desk_stamp() - start;
+        least = MIN(least, duration);
+    }
+    return least;
+}
+
+static long time_prelude(enum probe_routine routine, struct wire_seat *seat)
+{
+    uint64_t *page = kernel_allocate(ARCH_PAGE_SIZE);
+    if (!page)
+        return -ENOMEM;
+    enum prelude_kind kind = routine == ROUTINE_COUNT ? PRELUDE_CALL : PRELUDE_DIVERT;
+    uint8_t *code = (uint8_t *)(page + 8);
+    page[0] = agent_probes.routines[routine];
+    prelude_write(kind, 0, (uint64_t)page, (uint64_t)code, code);
+    uint8_t *body = code + prelude_size(kind);
+    *body = ARCH_RETURN_OPCODE;
+    long result = SYSCALL(mprotect, (long)page, ARCH_PAGE_SIZE, PROT_READ | PROT_EXEC);
+    if (result == 0)
+        result = (long)time_between(time_calls((void (*)(void))body, seat), time_calls((void (*)(void))code, seat));
+    kernel_unmap(page, ARCH_PAGE_SIZE);
+    return result;
+}
+
+long probes_measure(const struct cost_request *request)
+{
+    struct bench {
+        struct wire_desk desk;
+        struct wire_seat seat;
+        struct probe_session session;
+    } *bench = kernel_allocate(sizeof *bench);
+    if (!bench)
+        return -ENOMEM;
+    probes_init(true);
+    bench->desk.settings = *request->settings;
+    bench->desk.lifeline = FUTEX_TID_MASK;
+    bench->desk.seat_count = 1;
+    bench->session.seats[0] = &bench->seat;
+    probes_use_desk(&bench->session, &bench->desk);
+    probe_session = &bench->session;
+    long result = stubs_make(16);
+    if (result == 0)
+        result = time_prelude(request->routine, &bench->seat);
+    probes_forget_session();
+    kernel_unmap(bench, sizeof *bench);
+    return result;
+}

@@ -1,0 +1,115 @@
+/* Answers what agents ask about probes. The caller waits meanwhile. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "inject/agent_memory.h"
+#include "os/file.h"
+#include "probe/process.h"
+
+/* As often as the agent asks again. */
+enum { MAX_FAILURES = 3 };
+
+struct pending_call {
+    struct agent_hub *hub;
+    const struct hub_call *call;
+    bool is_answered;
+};
+
+static struct layout *find_layout(const struct probes *probes, uint64_t id)
+{
+    for (size_t i = probes->layouts.count; i-- > 0;)
+        if (probes->layouts.items[i]->id == id)
+            return probes->layouts.items[i];
+    return NULL;
+}
+
+/* A program that has just started has no layout, and a child of fork has one that it inherited. */
+static struct probed_process *greet(struct probes *probes, const struct wire_call *call, int memfd)
+{
+    struct agent_probes state;
+    if (fd_read_at(memfd, &state, sizeof state, 0) != sizeof state)
+        return NULL;
+    uint32_t index = id_map_get(&probes->process_by_pid, (uint64_t)call->pid);
+    struct probed_process *process = index == ID_NONE ? NULL : probes->processes.items[index];
+    if (!process || (!state.layout && !state.failure && call->kind == CALL_OBJECTS) ||
+        (call->kind == CALL_DESK && process->desk)) {
+        process = probes_add_process(probes, call->pid);
+        probes->status.programs += !state.layout;
+    }
+    process->state = state;
+    /* The desk is opened among the orders, before they have named the new layout. */
+    bool is_obeying = call->kind == CALL_DESK && process->layout;
+    if (!is_obeying && (!process->layout || process->layout->id != state.layout))
+        process_set_layout(process, find_layout(probes, state.layout));
+    return process;
+}
+
+static void send_orders(struct probes *probes, struct probed_process *process, int memfd)
+{
+    process->failures = process->state.failure ? process->failures + 1 : 0;
+    if (process->failures >= MAX_FAILURES) {
+        probes_warn(probes, "some probes could not be put into process %d: %s", process->pid,
+                    strerror((int)process->state.failure));
+        return;
+    }
+    SCOPED(revision_deinit) struct revision revision;
+    if (!probes_revise(probes, process, false, &revision) || revision.is_void)
+        return;
+    vec_for(change, &revision.applied)
+        order_append(&revision.orders, (struct order){ORDER_WRITE, (uint32_t)change->new.size, change->address},
+                     change->new.data);
+    order_append(&revision.orders, (struct order){ORDER_END}, NULL);
+
+    uint64_t magic = WIRE_MAGIC;
+    if (lseek(memfd, sizeof magic, SEEK_SET) < 0 || !fd_write_all(memfd, buffer_bytes(&revision.orders)) ||
+        pwrite(memfd, &magic, sizeof magic, 0) != sizeof magic) {
+        probes_warn(probes, "some probes could not be sent to process %d: %s", process->pid, strerror(errno));
+        return;
+    }
+    probes_remember_layout(probes, revision.layout);
+    process_set_layout(process, revision.layout);
+}
+
+static void take_memfd(struct probes *probes, const struct wire_call *call)
+{
+    SCOPED_FD int memfd = agent_memory_open(call->pid, call->argument);
+    struct probed_process *process = memfd < 0 ? NULL : greet(probes, call, memfd);
+    if (process && call->kind == CALL_OBJECTS) {
+        send_orders(probes, process, memfd);
+        return;
+    }
+    if (process && ftruncate(memfd, 0) == 0)
+        process->desk = desk_open(call->pid, memfd, &probes->catalog.settings, probes->agents->hub);
+    if (!process || !process->desk)
+        probes_warn(probes, "calls in process %d are missed: cannot share memory with it: %s", call->pid,
+                    strerror(errno));
+}
+
+static void answer(void *context)
+{
+    struct pending_call *pending = context;
+    if (!pending->is_answered)
+        agent_hub_answer(pending->hub, pending->call);
+    pending->is_answered = true;
+}
+
+static void note_leaving(struct probes *probes, const struct wire_call *call)
+{
+    if (call->argument == PRELOAD_PRIVILEGED || call->argument == PRELOAD_OTHER_MACHINE)
+        probes_warn(probes, "%s has no probes: it is %s", call->name,
+                    call->argument == PRELOAD_PRIVILEGED ? "set-user-ID or unreadable" : "a 32-bit program");
+}
+
+void probes_answer(void *probes, const struct hub_call *call)
+{
+    struct probes *self = probes;
+    struct pending_call pending = {self->agents->hub, call};
+    if (call->call.kind == CALL_LEAVING)
+        note_leaving(self, &call->call);
+    else if (call->call.kind == CALL_EXEC)
+        live_follow_exec(self, call->call.pid, call->call.argument, false, answer, &pending);
+    else if (call->call.kind == CALL_OBJECTS || call->call.kind == CALL_DESK)
+        take_memfd(self, &call->call);
+    if (call->call.kind >= CALL_OBJECTS)
+        answer(&pending);
+}

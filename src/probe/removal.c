@@ -1,0 +1,137 @@
+/* Takes all probes out of a process, by the logs that its regions hold.
+ *
+ * Calls that are in flight return through their stubs, which stay for good. But an exception can pass a stub only while
+ * the unwinders' hooks are there. So those go last: when no call is in flight any more, or when the stacks can be rid
+ * of their stubs, which is not safe while an unwinder may be reading them. */
+#include <errno.h>
+
+#include "os/time.h"
+#include "probe/process.h"
+
+enum { MAX_ROUNDS = 12 };
+
+struct removal {
+    struct probes *probes;
+    struct probed_process *process;
+    found_regions regions;
+    change_list probe_changes;
+    change_list hook_changes;
+    uint64_t unwinder_visits; /* at the stop before */
+    bool are_hooks_out;
+};
+
+static void read_logs(struct removal *self, const struct tracee *tracee)
+{
+    found_regions_read(&self->regions, tracee->tid, &self->process->state);
+    SCOPED_VEC change_list changes = {0};
+    vec_for(region, &self->regions)
+        if (region->header.is_active)
+            found_region_list_changes(region, &changes);
+    vec_for(change, &changes) {
+        change_list *list = change->lingers ? &self->hook_changes : &self->probe_changes;
+        vec_push(list, *change);
+    }
+}
+
+static int64_t count_open_stubs(const struct desk *desk)
+{
+    int64_t count = 0;
+    vec_for(seat, &desk->seats)
+        count += MAX(seat->shared->open_stubs, 0);
+    return count;
+}
+
+static bool has_unwinder(const struct freeze *freeze, const struct agent_probes *state)
+{
+    vec_for(code, &freeze->survey.code)
+        if (strstr(code->report.path, "libgcc_s") || strstr(code->report.path, "libunwind"))
+            return true;
+    return state->unwinder_visits;
+}
+
+static bool can_do_without_hooks(struct removal *self, struct freeze *freeze, bool has_waited)
+{
+    const struct agent_probes *state = &self->process->state;
+    const struct desk *desk = self->process->desk;
+    int64_t open = desk ? count_open_stubs(desk) : 0;
+    bool is_quiet = !state->unwinder_visits || (has_waited && state->unwinder_visits == self->unwinder_visits &&
+                                                state->stubs_awaiting_cleanup <= 0);
+    if (!state->pool.count || !is_quiet)
+        return !state->pool.count || (desk && !open);
+    /* The rest are on the stacks of coroutines, or were left by longjmp. */
+    return (int64_t)freeze_unstub(freeze, &state->pool) >= open || !has_unwinder(freeze, state);
+}
+
+static void take_hooks_out(struct removal *self, struct freeze *freeze)
+{
+    const struct tracee *tracee = &freeze->errand.tracee;
+    freeze_undo(freeze, &self->hook_changes);
+    vec_for(region, &self->regions)
+        LIVE_SET(tracee, region->address, struct region_header, is_active, false);
+    LIVE_SET(tracee, self->process->state.address, struct agent_probes, layout, 0);
+    self->are_hooks_out = true;
+}
+
+/* Returns 1 if another round is due. */
+static long take_round(struct removal *self, struct freeze *freeze, int round)
+{
+    struct probed_process *process = self->process;
+    struct tracee *tracee = &freeze->errand.tracee;
+    long result = live_read_state(process, tracee);
+    if (result != 0)
+        return result;
+    if (round == 0) {
+        read_logs(self, tracee);
+        freeze_undo(freeze, &self->probe_changes);
+    }
+    if (process->desk)
+        desk_update(process->desk);
+    bool is_last = round == MAX_ROUNDS - 1;
+    bool is_outside =
+        !freeze_finds_thread_in(freeze, (struct address_range){process->state.code_start, process->state.code_end});
+    /* Once every thread is outside, none can set out for a stub unseen. A few rounds of patience let short calls end.
+     */
+    bool can_finish = is_outside && can_do_without_hooks(self, freeze, round >= MAX_ROUNDS / 2);
+    self->unwinder_visits = process->state.unwinder_visits;
+    if (!can_finish && !is_last)
+        return 1;
+    /* A job that is stopped cannot run the agent, which falls silent by itself when the desk goes. */
+    if (!freeze->errand.cannot_call && live_ask(self->probes, process, tracee, AGENT_SILENCE_PROBES) == 0 && is_outside)
+        live_ask(self->probes, process, tracee, AGENT_RELEASE_PROBES);
+    tracee_come_home(tracee);
+    if (can_finish)
+        take_hooks_out(self, freeze);
+    return 0;
+}
+
+static long run(struct removal *self)
+{
+    long result = 1;
+    for (int round = 0, refusals = 0; result == 1;) {
+        struct freeze freeze;
+        result = freeze_begin(&freeze, self->process->pid);
+        if (result == 0)
+            result = take_round(self, &freeze, round++);
+        else if (result == -EAGAIN && refusals++ < 100)
+            result = 1;
+        freeze_end(&freeze);
+        if (result == 1)
+            live_wait(self->probes, (round < MAX_ROUNDS / 2 ? 2 : 20) * MILLISECOND);
+    }
+    return result;
+}
+
+long removal_run(struct probes *probes, struct probed_process *process)
+{
+    struct removal self = {probes, process};
+    long result = run(&self);
+    if (result == 0 && !self.are_hooks_out && self.hook_changes.count)
+        probes_warn(probes,
+                    "process %d keeps harmless hooks on dl_iterate_phdr and _dl_find_object, which exceptions need to "
+                    "pass the calls that are still in flight",
+                    process->pid);
+    found_regions_deinit(&self.regions);
+    vec_deinit(&self.probe_changes);
+    vec_deinit(&self.hook_changes);
+    return result;
+}

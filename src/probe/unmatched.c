@@ -1,0 +1,7 @@
+#include "probe/unmatched.h"
+
+char *unmatched_explain(const struct catalog *catalog, const char *pattern)
+{
+    (void)catalog;
+    return xformat("'%s' matched no function", pattern);
+}

@@ -1,0 +1,124 @@
+#include "probe/veil.h"
+
+#include "os/process.h"
+
+/* No routine of the agent has more than this on the stack, but for one that captures values. */
+#define ROUTINE_REACH (2 * KIB)
+
+void veil_deinit(struct veil *veil)
+{
+    id_map_deinit(&veil->known_stubs);
+    vec_deinit(&veil->return_addresses);
+}
+
+/* 0 if the process has gone before it could be asked. */
+static uint64_t return_address_of(struct veil *veil, uint64_t index)
+{
+    uint32_t known = id_map_get(&veil->known_stubs, index);
+    if (known != ID_NONE)
+        return veil->return_addresses.items[known];
+    uint64_t address = 0;
+    process_read_memory(veil->tid, stub_return_word(&veil->pool, index), &address, sizeof address);
+    if (address) {
+        id_map_set(&veil->known_stubs, index, (uint32_t)veil->return_addresses.count);
+        vec_push(&veil->return_addresses, address);
+    }
+    return address;
+}
+
+void veil_lift_stack(struct veil *veil, uint8_t *bytes, size_t size)
+{
+    for (size_t at = 0; veil->pool.count && at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t word;
+        uint64_t index;
+        memcpy(&word, bytes + at, sizeof word);
+        if (stub_returned_to(&veil->pool, word, &index) && (word = return_address_of(veil, index)))
+            memcpy(bytes + at, &word, sizeof word);
+    }
+}
+
+static uint64_t word_at(struct stack_window stack, uint64_t address)
+{
+    struct cursor cursor = cursor_over(stack.bytes);
+    cursor_seek(&cursor, address - stack.start);
+    return cursor_u64(&cursor);
+}
+
+static void go_to(struct registers *registers, uint64_t pc, uint64_t popped)
+{
+    registers->values[ARCH_PC] = pc;
+    registers->values[ARCH_SP] += popped;
+}
+
+/* Around a stub's call, the thread is taken to be in the caller. */
+static bool lift_pool(struct veil *veil, struct registers *registers, struct stack_window stack)
+{
+    uint64_t offset = registers->values[ARCH_PC] - veil->pool.code;
+    if (!veil->pool.count || offset >= stub_address(0, veil->pool.count))
+        return false;
+    uint64_t sp = registers->values[ARCH_SP];
+    if (offset < POOL_EXIT_SIZE) {
+        uint64_t pushed = offset > 0 && offset <= POOL_EXIT_CALL_END ? ARCH_WORD_SIZE : 0;
+        go_to(registers, word_at(stack, sp + pushed), pushed + ARCH_WORD_SIZE);
+    } else {
+        offset -= POOL_EXIT_SIZE;
+        go_to(registers, return_address_of(veil, offset / STUB_SIZE),
+              stub_holds_return_address(offset % STUB_SIZE) ? ARCH_WORD_SIZE : 0);
+    }
+    return true;
+}
+
+static uint32_t pushed_in_prelude(const struct site *site, uint32_t offset)
+{
+    if (site->hook != NO_HOOK) {
+        enum prelude_kind kind = site_prelude_kind(site->hook);
+        if (offset < prelude_size(kind))
+            return prelude_pushed(kind, offset);
+        offset -= (uint32_t)prelude_size(kind);
+    }
+    return prelude_pushed(site_prelude_kind(site->routine), offset);
+}
+
+static bool lift_trampoline(const struct veil *veil, struct registers *registers, bool *is_in_prelude)
+{
+    struct origin origin;
+    for (size_t i = 0; veil->layout && i < veil->layout->regions.count; i++) {
+        const struct region *region = veil->layout->regions.items[i];
+        if (!placement_origin(&region->placement, registers->values[ARCH_PC], &origin))
+            continue;
+        const struct site *site = &region->selection->sites.items[origin.request];
+        go_to(registers, origin.pc,
+              origin.is_in_prelude ? pushed_in_prelude(site, origin.prelude_offset) : origin.pushed);
+        *is_in_prelude = origin.is_in_prelude;
+        return true;
+    }
+    return false;
+}
+
+/* The routine's return address is the first word that points into a prelude or the pool's exit. */
+static bool lift_routine(struct veil *veil, struct registers *registers, struct stack_window stack)
+{
+    for (uint64_t distance = 0; distance < ROUTINE_REACH; distance += ARCH_WORD_SIZE) {
+        uint64_t sp = registers->values[ARCH_SP] + distance;
+        struct registers caller = {0};
+        registers_set(&caller, ARCH_PC, word_at(stack, sp));
+        registers_set(&caller, ARCH_SP, sp + ARCH_WORD_SIZE);
+        bool is_in_prelude = false;
+        bool is_exit = caller.values[ARCH_PC] == veil->pool.code + POOL_EXIT_CALL_END;
+        if (is_exit ? lift_pool(veil, &caller, stack)
+                    : lift_trampoline(veil, &caller, &is_in_prelude) && is_in_prelude) {
+            *registers = caller;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool veil_lift_registers(struct veil *veil, struct registers *registers, struct stack_window stack)
+{
+    uint64_t pc = registers->values[ARCH_PC];
+    if (pc >= veil->agent.start && pc < veil->agent.end)
+        return lift_routine(veil, registers, stack);
+    bool is_in_prelude = false;
+    return lift_pool(veil, registers, stack) || (lift_trampoline(veil, registers, &is_in_prelude) && is_in_prelude);
+}

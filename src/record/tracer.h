@@ -1,0 +1,20 @@
+/* The collector behind --calls and --count: brings what probes report into the recording. */
+#pragma once
+
+#include "record/engine.h"
+#include "record/prober.h"
+
+struct tracer;
+
+/* It becomes the recording's `tracer`, also if it fails. `agents` are the engine's, or NULL. */
+MUST_USE struct error *tracer_create(struct recording *recording, struct agents *agents, const struct probing *probing,
+                                     void (*tell)(struct error *err));
+void tracer_destroy(struct tracer *tracer);
+struct prober *tracer_prober(struct tracer *tracer);
+
+/* Call it after the engine's drain. Returns when to do so again. */
+uint64_t tracer_drain(struct tracer *tracer);
+/* Probes stay in place while it is paused. */
+void tracer_set_paused(struct tracer *tracer, bool paused);
+/* Takes the probes out. */
+void tracer_finish(struct tracer *tracer);

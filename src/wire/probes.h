@@ -1,0 +1,175 @@
+/* What the recorder and its agents share about probes. docs/probes.md tells how the parts are used. */
+#pragma once
+
+#include "wire/calls.h"
+#include "wire/protocol.h"
+
+/* What a trampoline's prelude calls in the agent. */
+enum probe_routine {
+    ROUTINE_COUNT,
+    ROUTINE_TRACE,
+    ROUTINE_TRACE_VALUES, /* its operand has an index into the desk's `values` above the probe's ID */
+    ROUTINE_TIME,
+    /* Hooks on functions of the C library and the loader. */
+    ROUTINE_LOADER,
+    ROUTINE_LONGJMP,
+    ROUTINE_EXECVE,
+    ROUTINE_FIND_OBJECT,
+    ROUTINE_ITERATE_OBJECTS,
+    ROUTINE_KINDS
+};
+
+/* Return stubs, one for each pair of a call site and a probe. They are never freed, since a stack may hold one. */
+struct stub_pool {
+    uint64_t code;
+    uint64_t data;  /* an array of struct stub_data */
+    uint64_t count; /* a power of two, or 0 */
+};
+
+struct stub_data {
+    _Atomic uint64_t body;
+    _Atomic uint64_t return_address;
+};
+
+/* The recorder answers CALL_OBJECTS with a file of these, which the agent obeys up to the first that fails. */
+enum order_kind {
+    ORDER_END,
+    ORDER_MAP, /* code, where nothing is */
+    ORDER_UNMAP,
+    ORDER_WRITE, /* the bytes that follow, which are padded to whole words */
+    ORDER_LIST_REGION,
+    ORDER_CATCH_TRAPS,
+    ORDER_MAKE_STUBS, /* `size` of them, unless there are some */
+    ORDER_OPEN_DESK,
+    ORDER_NAME_LAYOUT, /* `address` */
+};
+
+struct order {
+    uint32_t kind;
+    uint32_t size;
+    uint64_t address;
+};
+
+enum { MAX_REGIONS = 1000 };
+
+/* All that a recorder needs to know of an agent's probes. It outlasts recorders, and is inherited by fork. */
+struct agent_probes {
+    uint64_t routines[ROUTINE_KINDS];
+    uint64_t address; /* of this */
+    uint64_t entry;   /* of agent_enter */
+    uint64_t code_start;
+    uint64_t code_end;
+    uint64_t is_preloaded;
+    uint64_t layout;  /* the recorder's name for the probes that are in place */
+    uint64_t failure; /* the errno value that stopped the last orders */
+    struct stub_pool pool;
+    _Atomic uint64_t unwinder_visits;
+    _Atomic int64_t stubs_awaiting_cleanup; /* an exception's search has passed them, and its unwinding has not */
+    char hub_path[64];                      /* from the recorder, to an injected agent */
+    struct order order;                     /* likewise, for AGENT_OBEY */
+    uint64_t regions[MAX_REGIONS];          /* addresses of struct region_header, among zeros */
+};
+
+#define REGION_MAGIC UINT64_C(0x736f6e6465706231)
+
+/* A region holds the trampolines of one object, and all that a later recorder needs to take them out. */
+struct region_header {
+    uint64_t magic;
+    uint64_t size;
+    uint64_t key; /* a hash of what was asked for */
+    /* Offsets from the header, and counts. */
+    uint32_t traps; /* pairs of addresses: a breakpoint, and where to go on; sorted */
+    uint32_t trap_count;
+    uint32_t island_pages;
+    uint32_t island_page_count;
+    uint32_t log;       /* of the patches; it runs to the end */
+    uint32_t is_active; /* they may be in place */
+    uint64_t routines[ROUTINE_KINDS];
+};
+
+/* A desk is the memory that one process shares with the recorder. It has a seat for each thread that meets a probe. */
+
+enum {
+    MAX_SEATS = 4096,
+    MAX_VALUE_LISTS = 256,
+    CALL_RING_RECORDS = 128 * 1024,
+    MAX_TIMERS = 16384,
+    MAX_AWAITED = 65536
+};
+
+enum desk_mode { DESK_TRACES, DESK_TIMERS, DESK_CPU_TIMERS };
+
+struct desk_settings {
+    uint32_t mode;
+    uint32_t uses_ticks; /* stamps come from arch_ticks, and not from CLOCK_MONOTONIC */
+    uint32_t can_read_thread_base;
+    struct value_types values[MAX_VALUE_LISTS];
+};
+
+/* The argument of AGENT_MEASURE_PROBE, which gives the stamps that the routine adds to COST_CALLS calls. */
+enum { COST_CALLS = 1000 };
+struct cost_request {
+    enum probe_routine routine;
+    const struct desk_settings *settings;
+};
+
+struct wire_desk {
+    _Alignas(ARCH_PAGE_SIZE) wire_lifeline lifeline;
+    _Atomic uint64_t magic;
+    struct desk_settings settings;
+    uint32_t seat_limit;
+    /* From the agent. */
+    _Atomic uint32_t seat_count;
+    _Atomic uint32_t has_new_objects; /* and no hub to tell that to */
+    _Atomic uint64_t lost;            /* calls by threads that found no seat */
+    struct stub_pool pool;
+};
+
+/* One function in one thread. Times are stamps. Only `calls` may change while `sequence` is even. */
+struct wire_timer {
+    _Alignas(64) _Atomic uint64_t calls;
+    _Atomic uint64_t sequence;
+    uint64_t slot; /* of the outermost call; 0 while none is running */
+    uint64_t start;
+    uint64_t wall; /* of the calls that have ended, like `longest` and `cpu` */
+    uint64_t longest;
+    uint64_t cpu_start;
+    uint64_t cpu;
+};
+
+/* The recorder frees a seat once its thread has gone. */
+struct wire_seat {
+    _Alignas(ARCH_PAGE_SIZE) uint64_t thread_base;
+    const int32_t *tid_in_libc; /* tells the thread from a later one with the same base */
+    _Atomic int32_t tid;        /* 0 in a free seat, and negative in one that is being taken */
+    uint32_t running_count;     /* of timers */
+    uint64_t head;              /* counts records, of which the last few may not be sealed yet */
+    uint64_t limit;             /* up to here the ring has room, and the fast path applies */
+    int64_t open_stubs;
+    bool is_timing;
+    volatile bool is_busy; /* with its timers, so a signal handler must keep off them */
+    uint32_t awaited_count;
+    _Alignas(64) _Atomic uint64_t tail;
+    /* The open calls whose results are wanted, outermost first: the slot, and in three bits below it the type. */
+    _Alignas(64) uint64_t awaited[MAX_AWAITED];
+
+    _Alignas(ARCH_PAGE_SIZE) uint64_t counts[MAX_PROBES];
+    union {
+        struct call_record ring[CALL_RING_RECORDS];
+        struct {
+            struct wire_timer timers[MAX_TIMERS];
+            uint32_t running[MAX_TIMERS]; /* outermost first */
+        };
+    };
+};
+
+static inline size_t wire_seat_offset(uint32_t seat)
+{
+    return sizeof(struct wire_desk) + seat * sizeof(struct wire_seat);
+}
+
+/* What the seal of a record at this position holds between the stamp and the kind. A ring of zeros is a lap behind. */
+static inline uint64_t call_lap_bits(uint64_t position)
+{
+    return (position / CALL_RING_RECORDS + 1) % (1 << CALL_LAP_BITS) << CALL_KIND_BITS;
+}
