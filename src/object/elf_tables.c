@@ -2,20 +2,30 @@
 
 enum { VERSION_IS_HIDDEN = 0x8000 };
 
-uint64_t elf_dynamic_value(const struct elf_file *file, uint64_t tag)
+static bool find_dynamic(const struct elf_file *file, uint64_t tag, uint64_t *value)
 {
     const GElf_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
     if (!segment)
-        return 0;
+        return false;
     struct cursor cursor = cursor_over(elf_file_range(file, segment->p_offset, segment->p_filesz));
     for (;;) {
         uint64_t found = cursor_unsigned(&cursor, file->address_size);
-        uint64_t value = cursor_unsigned(&cursor, file->address_size);
-        if (found == tag)
-            return value;
-        if (found == DT_NULL)
-            return 0;
+        *value = cursor_unsigned(&cursor, file->address_size);
+        if (found == tag || found == DT_NULL)
+            return found == tag;
     }
+}
+
+uint64_t elf_dynamic_value(const struct elf_file *file, uint64_t tag)
+{
+    uint64_t value;
+    return find_dynamic(file, tag, &value) ? value : 0;
+}
+
+bool elf_dynamic_has(const struct elf_file *file, uint64_t tag)
+{
+    uint64_t value;
+    return find_dynamic(file, tag, &value);
 }
 
 /* From the address that a tag gives to the end of its segment. */

@@ -47,3 +47,4 @@ struct elf_relocation elf_relocations_get(const struct elf_relocations *relocati
 
 /* 0 if the tag is absent. */
 uint64_t elf_dynamic_value(const struct elf_file *file, uint64_t tag);
+bool elf_dynamic_has(const struct elf_file *file, uint64_t tag);

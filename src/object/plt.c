@@ -67,3 +67,11 @@ bool plt_table_find(struct plt_table *table, const struct elf_file *file, uint64
                                                                 : cursor_unsigned(&slot, file->address_size)};
     return true;
 }
+
+struct elf_symbol plt_table_slot(struct plt_table *table, const struct elf_file *file, uint64_t slot)
+{
+    if (!table->is_loaded)
+        load(table, file);
+    uint32_t number = id_map_get(&table->by_slot, slot);
+    return elf_symbols_get(&table->symbols, number == ID_NONE ? SIZE_MAX : relocation_numbered(table, number).symbol);
+}

@@ -22,3 +22,5 @@ void plt_table_deinit(struct plt_table *table);
 bool plt_section_holds(const struct elf_file *file, uint64_t address);
 /* False unless the code at the address is a stub whose slot is relocated. */
 bool plt_table_find(struct plt_table *table, const struct elf_file *file, uint64_t address, struct plt_target *target);
+/* The symbol that the loader fills a slot of the GOT with. Its name is empty if there is none. */
+struct elf_symbol plt_table_slot(struct plt_table *table, const struct elf_file *file, uint64_t slot);

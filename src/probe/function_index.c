@@ -2,7 +2,8 @@
 
 #include "object/debug_file.h"
 #include "object/demangle.h"
-#include "object/plt.h"
+#include "probe/code_map.h"
+#include "unwind/cfi_row.h"
 
 struct function_index *function_index_create(struct object *object, const char *path)
 {
@@ -15,6 +16,10 @@ void function_index_destroy(struct function_index *index)
 {
     if (!index)
         return;
+    code_map_destroy(index->map);
+    plt_table_deinit(&index->plt);
+    id_map_deinit(&index->obstacles);
+    id_map_deinit(&index->plain_endings);
     arena_deinit(&index->names);
     frame_table_deinit(&index->eh_frame);
     frame_table_deinit(&index->debug_frame);
@@ -76,14 +81,14 @@ void function_index_load(struct function_index *index)
     frame_table_init_eh(&index->eh_frame, index->file);
 }
 
-struct elf_file *function_index_find_debug_file(const struct function_index *index, const char *wanted_section)
+static struct elf_file *find_debug_file(const struct function_index *index)
 {
     const struct object *object = index->object;
     if (object->root_debug_file)
         return object->root_debug_file;
     /* The symbolizer comes upon the same files, and is the one to speak of them. */
     SCOPED(warnings_deinit) struct warnings unheard = {0};
-    return debug_file_find(&(struct debug_search){index->file, object->path, object->root, wanted_section, &unheard});
+    return debug_file_find(&(struct debug_search){index->file, object->path, object->root, ".symtab", &unheard});
 }
 
 void function_index_load_all(struct function_index *index)
@@ -94,7 +99,7 @@ void function_index_load_all(struct function_index *index)
     index->has_all_symbols = true;
     if (elf_file_section(index->file, ".symtab"))
         return;
-    struct elf_file *source = function_index_find_debug_file(index, ".symtab");
+    struct elf_file *source = find_debug_file(index);
     if (!source)
         error_destroy(mini_debug_info_open(index->file, &source));
     if (source != index->object->root_debug_file)
@@ -103,14 +108,33 @@ void function_index_load_all(struct function_index *index)
         add_elf_symbols(index, elf_static_symbols(source), elf_file_bias(index->file, source));
 }
 
-bool function_index_fde(struct function_index *index, uint64_t address, struct fde *fde)
+const struct cfi_section *function_index_debug_frame(struct function_index *index)
 {
-    if (fde_find(&index->eh_frame.section, (struct link_address){address}, fde))
-        return true;
-    if (!index->has_debug_frame)
+    /* That of Go is compressed, and tells nothing that its table does not. */
+    if (!index->has_debug_frame && !index->go.function_count)
         frame_table_init_debug(&index->debug_frame, index->file);
     index->has_debug_frame = true;
-    return fde_find(&index->debug_frame.section, (struct link_address){address}, fde);
+    return &index->debug_frame.section;
+}
+
+bool function_index_fde(struct function_index *index, uint64_t address, struct fde *fde)
+{
+    struct link_address link = {address};
+    return fde_find(&index->eh_frame.section, link, fde) || fde_find(function_index_debug_frame(index), link, fde);
+}
+
+enum entry_state function_index_entry_state(struct function_index *index, uint64_t address)
+{
+    struct fde fde;
+    struct cfi_row row;
+    if (!function_index_fde(index, address, &fde) || !cfi_row_at(&fde, (struct link_address){address}, &row))
+        return ENTRY_STATE_CALLED;
+    const struct cfi_rule *return_rule = &row.registers[ARCH_PC];
+    if (fde.cie.is_signal_frame || return_rule->kind == CFI_UNDEFINED)
+        return ENTRY_STATE_UNCALLED;
+    bool is_fresh = !row.cfa_expression.size && row.cfa_register == ARCH_SP && row.cfa_offset == ARCH_WORD_SIZE &&
+                    return_rule->kind == CFI_AT_OFFSET && return_rule->offset == -ARCH_WORD_SIZE;
+    return is_fresh ? ENTRY_STATE_CALLED : ENTRY_STATE_IN_FRAME;
 }
 
 bool function_index_is_go(const struct function_index *index, uint64_t address)

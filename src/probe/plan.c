@@ -1,69 +1,150 @@
-#include "probe/plan.h"
+#include "probe/plan_layout.h"
 
-#include "arch/encoding.h"
-#include "probe/function_index.h"
+enum { TRAMPOLINE_ALIGNMENT = 16 };
 
-enum { JUMP_SIZE = 5 };
-
-struct site {
-    struct site_request request;
-    const char *refusal;
-    uint32_t displaced;
-    uint32_t offset;
+struct attempt {
+    enum entry_form form;
+    bool may_borrow;
 };
 
-struct plan {
-    struct function_index *index;
-    VEC(struct site) sites;
-    size_t code_size;
-};
-
-static const char *plan_site(struct function_index *index, struct site *site)
+static const char *object_refusal(const struct function_index *index)
 {
-    struct function function = site->request.function;
-    struct bytes code = function_index_code(index, function.address);
-    struct instruction instruction;
-    bool is_padding = false;
-    for (; site->displaced < JUMP_SIZE; site->displaced += instruction.size) {
-        struct encoding encoding;
-        if (!instruction_decode(code, site->displaced, &instruction) ||
-            !encoding_read(code, site->displaced, &encoding))
-            return "its code cannot be decoded";
-        enum operation operation = instruction.operation;
-        if (site->displaced >= function.size && !(is_padding && operation == OP_NOP))
-            return "it is too short";
-        is_padding |= operation == OP_RETURN;
-        if ((operation >= OP_CALL && operation != OP_RETURN) || encoding.operand == OPERAND_GLOBAL ||
-            memcmp(code.data + site->displaced, "\x0f\x05", 2) == 0)
-            return "its first instructions cannot be moved";
+    if (!object_is_native(index->object))
+        return "it is not x86-64 code";
+    if (!object_is_intact(index->object))
+        return "its file has been overwritten";
+    if (elf_dynamic_has(index->file, DT_TEXTREL) || elf_dynamic_value(index->file, DT_FLAGS) & DF_TEXTREL)
+        return "its object has text relocations, so the loader rewrites its code";
+    return NULL;
+}
+
+/* Code whose addresses are known to others in ways that no sweep can find. */
+static const char *name_refusal(const char *symbol)
+{
+    static const char CANCELLATION[] = "the C library cancels threads by where in it they stand";
+    static const char FAULT[] = "the JVM recognises a fault in it by its address";
+    static const char RETURN[] = "Go returns into its second byte";
+    static const char *const rows[][2] = {
+        {"__syscall_cancel_arch", CANCELLATION},
+        {"__syscall_cp_asm", CANCELLATION},
+        {"SafeFetch32_impl", FAULT},
+        {"SafeFetchN_impl", FAULT},
+        {"runtime.goexit", RETURN},
+        {"runtime.goexit.abi0", RETURN},
+    };
+    for (size_t i = 0; symbol && i < COUNT_OF(rows); i++)
+        if (strcmp(symbol, rows[i][0]) == 0)
+            return rows[i][1];
+    return NULL;
+}
+
+/* An entry mark stays in place if that can be done. No kernel enforces it for programs, so otherwise it may go. */
+static bool plan_site(struct planner *planner, struct site *site, struct opening *opening, struct attempt attempt)
+{
+    for (int keeps_mark = 1; keeps_mark >= 0; keeps_mark--)
+        if (opening_study(opening, planner, &site->request.function, keeps_mark) &&
+            layout_try(planner, site, opening, attempt.form, attempt.may_borrow))
+            return true;
+    bool has_room = opening->count && opening->limit >= opening->start + JUMP_SIZE;
+    site->refusal = has_room ? "its own branches into its first bytes cannot be redirected" : opening->obstacle;
+    return false;
+}
+
+/* All sites make one attempt before any makes the next, so that none borrows padding that another has of its own. */
+static void plan_sites(struct planner *planner, struct opening *opening)
+{
+    static const struct attempt attempts[] = {
+        {ENTRY_JUMP, false}, {ENTRY_JUMP, true}, {ENTRY_SHORT_JUMP, true}, {ENTRY_PUN, false}, {ENTRY_TRAP, true},
+    };
+    struct plan *plan = planner->plan;
+    for (size_t i = 0; i < COUNT_OF(attempts) && (attempts[i].form != ENTRY_TRAP || plan->allows_traps); i++)
+        vec_for(site, &plan->sites)
+            if (site->form == ENTRY_NONE && !name_refusal(site->request.function.symbol) &&
+                code_bits_has(&planner->map->starts, site->request.function.address))
+                plan_site(planner, site, opening, attempts[i]);
+}
+
+/* In the lowest 2 GiB, a pun whose distance is negative has nowhere to land. If a function follows it directly, that
+ * can be given a jump too, for the sake of its bytes. */
+static void add_spares(struct planner *planner, struct opening *opening)
+{
+    struct plan *plan = planner->plan;
+    size_t count = plan->sites.count;
+    for (size_t i = 0; i < count && plan->index->file->header.e_type == ET_EXEC; i++) {
+        const struct site *pun = &plan->sites.items[i];
+        if (pun->form != ENTRY_PUN || !code_bits_has(&planner->map->starts, pun->end) ||
+            !code_bits_has(&planner->map->covered, pun->end) ||
+            (i + 1 < count && plan->sites.items[i + 1].request.function.address == pun->end))
+            continue;
+        struct site spare = {.request.function.address = pun->end, .number = pun->number};
+        if (opening_study(opening, planner, &spare.request.function, false) &&
+            layout_try(planner, &spare, opening, ENTRY_SPARE, false))
+            vec_push(&plan->sites, spare);
     }
-    for (uint64_t at = 0; at < function.size && instruction_decode(code, at, &instruction); at += instruction.size)
-        if ((instruction.operation == OP_BRANCH || instruction.operation == OP_JUMP) &&
-            instruction_target(&instruction, at) < site->displaced)
-            return "it branches into its first bytes";
+}
+
+static int compare_sites(const void *a, const void *b)
+{
+    return COMPARE(((const struct site *)a)->request.function.address,
+                   ((const struct site *)b)->request.function.address);
+}
+
+/* Gives the reason, if it can plan nothing at all. */
+static const char *plan_all(struct plan *plan, const struct site_request *requests, struct plan_options options)
+{
+    struct planner planner = {plan, code_map_prepare(plan->index, requests, plan->request_count)};
+    if (!planner.map)
+        return "its object has no code, or more than 2 GiB of it";
+    planner.decoder = decoder_create();
+    if (!planner.decoder)
+        return "the Zydis library, which decodes instructions, is not installed";
+    code_bits_init(&planner.kept, planner.map->starts.start, planner.map->starts.size);
+    code_bits_init(&planner.claimed, planner.map->starts.start, planner.map->starts.size);
+    for (size_t i = 0; i < options.kept_count; i++)
+        code_bits_set(&planner.kept, options.kept[i]);
+
+    struct opening opening = {0};
+    plan_sites(&planner, &opening);
+    add_spares(&planner, &opening);
+    if (plan->sites.count > plan->request_count)
+        vec_sort(&plan->sites, compare_sites);
+    vec_deinit(&opening.branches);
+    code_bits_deinit(&planner.kept);
+    code_bits_deinit(&planner.claimed);
+    decoder_destroy(planner.decoder);
     return NULL;
 }
 
 struct plan *plan_create(struct function_index *index, const struct site_request *requests, size_t count,
                          struct plan_options options)
 {
-    (void)options;
-    struct plan *plan = xcalloc(1, sizeof *plan);
-    plan->index = index;
+    struct plan *plan = xmalloc(sizeof *plan);
+    *plan = (struct plan){index, options.allows_traps, count};
     for (size_t i = 0; i < count; i++) {
-        struct site site = {requests[i], .offset = (uint32_t)plan->code_size};
-        site.refusal = plan_site(index, &site);
-        if (!site.refusal)
-            plan->code_size += (site.request.prelude_size + site.displaced + JUMP_SIZE + 15) & ~15U;
-        vec_push(&plan->sites, site);
+        const char *refusal = name_refusal(requests[i].function.symbol);
+        vec_push(&plan->sites, (struct site){requests[i], i, refusal ? refusal : "it lies outside its object's code"});
+    }
+    vec_sort(&plan->sites, compare_sites);
+    const char *refusal = object_refusal(index);
+    if (!refusal && count)
+        refusal = plan_all(plan, requests, options);
+    vec_for(site, &plan->sites) {
+        if (refusal)
+            site->refusal = refusal;
+        site->offset = (uint32_t)plan->code_size;
+        plan->code_size += (site->size + TRAMPOLINE_ALIGNMENT - 1) / TRAMPOLINE_ALIGNMENT * TRAMPOLINE_ALIGNMENT;
     }
     return plan;
 }
 
 void plan_destroy(struct plan *plan)
 {
-    if (plan)
-        vec_deinit(&plan->sites);
+    if (!plan)
+        return;
+    vec_deinit(&plan->sites);
+    vec_deinit(&plan->moves);
+    vec_deinit(&plan->hops);
+    vec_deinit(&plan->retargets);
     free(plan);
 }
 
@@ -74,77 +155,16 @@ size_t plan_code_size(const struct plan *plan)
 
 void plan_list_returns(const struct plan *plan, address_list *addresses)
 {
-    vec_for(site, &plan->sites)
-        if (!site->refusal)
-            vec_push(addresses, site->request.function.address + site->displaced);
-}
-
-static void write_jump(uint8_t *code, uint64_t from, uint64_t to)
-{
-    uint32_t distance = (uint32_t)(to - from - JUMP_SIZE);
-    code[0] = 0xe9;
-    memcpy(code + 1, &distance, sizeof distance);
-}
-
-void placement_init(struct placement *placement, const struct plan *plan, const struct plan_site *where)
-{
-    *placement = (struct placement){plan, where->bias, where->code_address};
-    memset(buffer_reserve(&placement->code, plan->code_size), 0xcc, plan->code_size);
-    placement->code.size = plan->code_size;
     vec_for(site, &plan->sites) {
-        vec_push(&placement->refusals, site->refusal);
-        if (site->refusal)
-            continue;
-        const uint8_t *old = function_index_code(plan->index, site->request.function.address).data;
-        uint64_t start = site->request.function.address + where->bias;
-        uint64_t address = where->code_address + site->offset;
-        uint8_t *code = placement->code.data + site->offset;
-        where->write_prelude(where->context, (size_t)(site - plan->sites.items), address, code);
-        memcpy(code + site->request.prelude_size, old, site->displaced);
-        uint32_t end = site->request.prelude_size + site->displaced;
-        write_jump(code + end, address + end, start + site->displaced);
-        uint8_t jump[JUMP_SIZE];
-        write_jump(jump, start, address + site->request.entry);
-        vec_push(&placement->patches, (struct patch){start, JUMP_SIZE, (uint32_t)placement->bytes.size});
-        buffer_append(&placement->bytes, old, JUMP_SIZE);
-        buffer_append(&placement->bytes, jump, JUMP_SIZE);
+        site_for(move, plan, site, moves)
+        {
+            const struct movable *instruction = &move->instruction;
+            uint32_t offset;
+            if (movable_is_branch(instruction) && !site_copy_of(plan, site, instruction->target, &offset))
+                vec_push(addresses, instruction->target);
+            if (instruction->address + instruction->size == site->resume &&
+                (!instruction->ends_flow || movable_is_call(instruction)))
+                vec_push(addresses, site->resume);
+        }
     }
-}
-
-void placement_deinit(struct placement *placement)
-{
-    buffer_deinit(&placement->code);
-    buffer_deinit(&placement->bytes);
-    vec_deinit(&placement->patches);
-    vec_deinit(&placement->refusals);
-}
-
-uint64_t placement_shelter(const struct placement *placement, uint64_t pc)
-{
-    if (!placement->plan)
-        return pc;
-    vec_for(site, &placement->plan->sites) {
-        uint64_t offset = pc - placement->bias - site->request.function.address;
-        if (!site->refusal && offset && offset < site->displaced)
-            return placement->code_address + site->offset + site->request.prelude_size + offset;
-    }
-    return pc;
-}
-
-bool placement_origin(const struct placement *placement, uint64_t pc, struct origin *origin)
-{
-    if (!placement->plan)
-        return false;
-    vec_for(site, &placement->plan->sites) {
-        uint64_t offset = pc - placement->code_address - site->offset;
-        uint32_t prelude = site->request.prelude_size;
-        if (site->refusal || offset > prelude + site->displaced)
-            continue;
-        bool inside = offset < prelude;
-        *origin = (struct origin){(size_t)(site - placement->plan->sites.items),
-                                  placement->bias + site->request.function.address + (inside ? 0 : offset - prelude), 0,
-                                  inside, inside ? (uint32_t)offset : 0};
-        return true;
-    }
-    return false;
 }

@@ -7,6 +7,7 @@
 
 #include "probe/functions.h"
 #include "util/buffer.h"
+#include "util/id_map.h"
 
 struct site_request {
     struct function function;
@@ -85,6 +86,7 @@ struct placement {
     VEC(struct patch) patches;
     struct buffer bytes;
     VEC(const char *) refusals; /* by request: NULL, or why it has no probe, as a clause */
+    struct id_map by_waypoint;  /* from the address of a jump outside the trampolines to the site that owns it */
 };
 
 /* The plan must outlive the placement. */
