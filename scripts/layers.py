@@ -12,7 +12,7 @@ FOLDERS_OF_LAYER = {
     "freestanding": ("base", "arch", "unwind", "wire"),
     "target": ("agent", "lib", "plugin", "runtimes"),
     "services": ("util", "os", "object", "decode", "counters", "experiment", "ingest"),
-    "collection": ("probe", "record", "sim", "import"),
+    "collection": ("inject", "probe", "record", "sim", "import"),
     "analysis": ("query", "views", "export"),
     "front": ("why", "server", "cli"),
 }
