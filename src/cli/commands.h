@@ -4,6 +4,7 @@
 #include "cli/command.h"
 
 extern const struct command RECORD_COMMAND;
+extern const struct command WATCH_COMMAND;
 extern const struct command REPORT_COMMAND;
 extern const struct command INFO_COMMAND;
 extern const struct command EXPORT_COMMAND;

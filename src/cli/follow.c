@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/redraw.h"
 #include "experiment/output.h"
 #include "os/file.h"
 #include "os/time.h"
@@ -13,11 +14,6 @@
 #define POLL_INTERVAL (50 * MILLISECOND)
 /* For a recorder that was started at the same moment. */
 #define START_PATIENCE (2 * SECOND)
-
-#define CURSOR_HOME "\033[H"
-#define CLEAR_SCREEN "\033[2J"
-#define CLEAR_LINE "\033[2K"
-#define CLEAR_BELOW "\033[J"
 
 struct progress {
     bool is_recorded; /* some file */
@@ -56,18 +52,6 @@ static struct progress wait_until(const struct inputs *inputs, uint64_t deadline
     }
 }
 
-/* Over the frame before, with no blank screen in between. Lines beyond the screen would make it scroll. */
-static void redraw(const char *frame, size_t lines)
-{
-    fputs(CURSOR_HOME, stdout);
-    for (; *frame && lines; lines--) {
-        size_t length = strcspn(frame, "\n");
-        printf(CLEAR_LINE "%.*s\n", (int)length, frame);
-        frame += length + (frame[length] != '\0');
-    }
-    fputs(CLEAR_BELOW, stdout);
-}
-
 static struct error *show_in_place(const struct follower *follower, bool is_last)
 {
     SCOPED_FREE char *frame = NULL;
@@ -84,7 +68,7 @@ static struct error *show_in_place(const struct follower *follower, bool is_last
         printer_paragraph(&printer, INK_YELLOW, 0, text);
     }
     fclose(presentation.out);
-    redraw(frame, is_last ? UNLIMITED : presentation.screen.height - 1);
+    redraw(stdout, frame, is_last ? UNLIMITED : presentation.screen.height - 1);
     return err;
 }
 
@@ -110,7 +94,7 @@ struct error *follow(const struct follower *follower)
                        follower->presentation->screen.can_redraw;
     struct error *(*show)(const struct follower *, bool) = is_in_place ? show_in_place : show_in_turn;
     if (is_in_place)
-        fputs(CLEAR_SCREEN, stdout);
+        redraw_begin(stdout);
 
     for (uint64_t shown_size = 0; progress.is_recorded;) {
         uint64_t start = time_now();

@@ -5,8 +5,8 @@
 #include "cli/message.h"
 
 static const struct command *const COMMANDS[] = {
-    &RECORD_COMMAND,  &REPORT_COMMAND, &INFO_COMMAND, &EXPORT_COMMAND, &NOTE_COMMAND, &LABEL_COMMAND,
-    &ARCHIVE_COMMAND, &DOCTOR_COMMAND, NULL,
+    &RECORD_COMMAND, &WATCH_COMMAND, &REPORT_COMMAND,  &INFO_COMMAND,   &EXPORT_COMMAND,
+    &NOTE_COMMAND,   &LABEL_COMMAND, &ARCHIVE_COMMAND, &DOCTOR_COMMAND, NULL,
 };
 
 static const struct command *find_command(const char *name)

@@ -133,7 +133,7 @@ static void announce_region(void *context, const struct region *region, const st
         uint64_t address = probe->address + region->placement.bias;
         if (refusal && !probe->was_refused)
             listener->catalog.on_refusal(listener->catalog.context, probe, refusal, false);
-        else if (!refusal && !probe->was_placed)
+        else if (!refusal && !probe->was_placed && listener->on_probe)
             listener->on_probe(listener->catalog.context, site->probe, probe, report,
                                (struct object_offset){address - report->start + report->offset});
         probe->was_refused |= refusal != NULL;

@@ -9,7 +9,7 @@
 
 struct probes_listener {
     struct catalog_listener catalog; /* its context serves these too */
-    /* A probe is about to be put in place for the first time. */
+    /* Optional. A probe is about to be put in place for the first time. */
     void (*on_probe)(void *context, uint32_t id, const struct probe *probe, const struct mapping_report *report,
                      struct object_offset offset);
     /* In each drain, for each thread that has met a probe. Once `has_ended` is set, it is the last time. */
