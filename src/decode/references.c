@@ -121,8 +121,10 @@ static unsigned pairs_before_distances(const uint8_t *bytes)
     __m128i second = _mm_loadu_si128((const __m128i *)(bytes + 1));
     __m128i call_or_jump = bytes_matching(second, 0xfe, 0xe8);
     __m128i branch = _mm_and_si128(bytes_matching(first, 0xff, 0x0f), bytes_matching(second, 0xf0, 0x80));
+    __m128i transaction = _mm_and_si128(bytes_matching(first, 0xff, 0xc7), bytes_matching(second, 0xff, 0xf8));
     __m128i lea = _mm_and_si128(bytes_matching(first, 0xff, 0x8d), bytes_matching(second, 0xc7, 0x05));
-    return (unsigned)_mm_movemask_epi8(_mm_or_si128(call_or_jump, _mm_or_si128(branch, lea)));
+    return (unsigned)_mm_movemask_epi8(
+        _mm_or_si128(_mm_or_si128(call_or_jump, branch), _mm_or_si128(transaction, lea)));
 }
 
 void far_references_guess(struct bytes code, uint64_t address, far_reference_sink *sink, void *context)
@@ -144,7 +146,7 @@ void far_references_guess(struct bytes code, uint64_t address, far_reference_sin
             int32_t distance;
             __builtin_memcpy(&distance, window + i + 2, sizeof distance);
             uint64_t source = address + at + i;
-            bool is_branch = window[i + 1] == 0xe9 || (window[i] == 0x0f && window[i + 1] != 0xe8);
+            bool is_branch = window[i + 1] >= 0x80 && window[i + 1] != 0xe8;
             sink(context, source, source + 1 + DISTANCE_SIZE + (uint64_t)distance, is_branch);
         }
     }

@@ -64,6 +64,23 @@ static void plan_sites(struct planner *planner, struct opening *opening)
                 plan_site(planner, site, opening, attempts[i]);
 }
 
+/* The copy of a call misleads the processor's prediction of returns, which costs ten times what a second jump does. */
+static void leave_calls_in_place(struct planner *planner, struct opening *opening)
+{
+    struct plan *plan = planner->plan;
+    vec_for(site, &plan->sites) {
+        if (site->form != ENTRY_JUMP || site->hops.count)
+            continue;
+        struct movable last = plan->moves.items[site->moves.first + site->moves.count - 1].instruction;
+        if (!movable_is_call(&last))
+            continue;
+        opening_study(opening, planner, &site->request.function, site->start != site->request.function.address);
+        opening->count = site->moves.count - 1;
+        opening->limit = last.address;
+        layout_try(planner, site, opening, ENTRY_SHORT_JUMP, true);
+    }
+}
+
 /* In the lowest 2 GiB, a pun whose distance is negative has nowhere to land. If a function follows it directly, that
  * can be given a jump too, for the sake of its bytes. */
 static void add_spares(struct planner *planner, struct opening *opening)
@@ -105,6 +122,7 @@ static const char *plan_all(struct plan *plan, const struct site_request *reques
 
     struct opening opening = {0};
     plan_sites(&planner, &opening);
+    leave_calls_in_place(&planner, &opening);
     add_spares(&planner, &opening);
     if (plan->sites.count > plan->request_count)
         vec_sort(&plan->sites, compare_sites);

@@ -101,6 +101,7 @@ end returns_its_caller
 end \name
         .endm
 
+        desert
 function direct_call
         call returns_its_caller
         check_caller direct_call
@@ -129,6 +130,14 @@ function stack_call
         sub %rdx, %rax
         ret
 end stack_call
+
+        desert
+
+function call_left_in_place
+        nopl (%rax)
+        call returns_its_caller
+        check_caller call_left_in_place
+        .nops 8
 
 function early_call
         call *%r8

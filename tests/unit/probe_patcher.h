@@ -63,9 +63,13 @@ static inline void write_counter(void *context, size_t request, uint64_t address
     }
 }
 
+static inline void write_no_prelude(void *context, size_t request, uint64_t address, uint8_t *code)
+{
+    memset(code, 0x90, PRELUDE_SIZE);
+}
+
 static inline size_t read_own_memory(void *context, uint64_t address, void *data, size_t size)
 {
-    (void)context;
     memcpy(data, (const void *)address, size);
     return size;
 }
@@ -166,6 +170,16 @@ static inline size_t patcher_count_refusals(const struct patcher *patcher)
     vec_for(refusal, &patcher->placement.refusals)
         count += *refusal != NULL;
     return count;
+}
+
+static inline bool patches_are_disjoint(const struct placement *placement)
+{
+    SCOPED(id_map_deinit) struct id_map owners = {0};
+    for (uint32_t i = 0; i < placement->patches.count; i++)
+        for (uint32_t offset = 0; offset < placement->patches.items[i].size; offset++)
+            if (id_map_intern(&owners, placement->patches.items[i].address + offset, i) != i)
+                return false;
+    return true;
 }
 
 /* The number of the request for the function that has a symbol. */

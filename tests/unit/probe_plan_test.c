@@ -31,6 +31,7 @@ static const struct kernel {
     {"register_call", 0, 1},
     {"stack_call", 0, 1},
     {"early_call", 0, 1},
+    {"call_left_in_place", 0, 1},
     {"system_call", 4, 1},
     {"recursive", 4, 4},
     {"long_loop", 4, 1},
@@ -68,6 +69,7 @@ static struct {
     size_t step_count;
     size_t chosen_step;
     bool has_switched;
+    size_t displaced_calls;
     struct step steps[MOST_STEPS];
 } the;
 
@@ -195,6 +197,7 @@ static void every_prefix_of_the_patches_is_a_right_program(void **state)
         assert_int_equal(call("branch_first", 0), 1);
         assert_int_equal(call("counted_loop", 0), 0);
         assert_memory_equal((void *)address_of("marked"), "\xf3\x0f\x1e\xfa", 4);
+        assert_memory_equal((void *)(address_of("call_left_in_place") + 3), "\xe8", 1);
         unload();
     }
 }
@@ -234,6 +237,7 @@ static void note_step(greg_t *registers)
         return;
     step.pc = origin.pc;
     step.sp += origin.pushed;
+    the.displaced_calls += origin.pushed != 0;
     /* An entry mark may be run twice over, as it does nothing. */
     if (step.pc - the.image < the.image_size && memcmp((void *)step.pc, "\xf3\x0f\x1e\xfa", 4) == 0)
         step.pc += 4;
@@ -262,6 +266,7 @@ static void origins_retrace_the_unpatched_run(void **state)
         if (count != the.step_count || memcmp(expected, the.steps, count * sizeof *expected) != 0)
             fail_msg("%s takes %zu steps in place of %zu, or other ones", kernel->name, the.step_count, count);
     }
+    assert_true(the.displaced_calls >= 4);
     unload();
 }
 
