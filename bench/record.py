@@ -105,7 +105,7 @@ def compiler_figures(bench: Bench, target: Command) -> Iterator[Figure]:
 
 def interruption_figures(bench: Bench) -> Iterator[Figure]:
     program = bench.work.compile(WORKLOADS / "interrupted.c")
-    tools = {"native": (), **{name: profiler.record for name, profiler in PROFILERS.items()}}
+    tools: dict[str, Command] = {"native": (), **{name: profiler.record for name, profiler in PROFILERS.items()}}
 
     def taken(tool: Command, kib: int) -> float:
         return float(bench.work.run(*tool, program, "200", str(kib)).check().stdout)
