@@ -10,7 +10,8 @@
 /* A table is sealed into a chunk when it reaches this size, and a text is cut to it, which keeps every chunk well
  * under CHUNK_MAX_SIZE. */
 #define SEAL_SIZE (8 * MIB)
-/* A traced program waits while its calls are compressed, so they go out in small chunks, which also stay in the cache. */
+/* A traced program waits while its calls are compressed, so they go out in small chunks, which also stay in the cache.
+ */
 #define CALLS_SEAL_SIZE (256 * KIB)
 
 struct pending_table {

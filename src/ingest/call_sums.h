@@ -5,7 +5,7 @@
 
 /* One stack that the thread was seen in. */
 struct call_node {
-    uint64_t key;   /* the stack that it stands on, and its frame */
+    uint64_t key; /* the stack that it stands on, and its frame */
     uint32_t stack;
     uint32_t base; /* the stack that its callees stand on: its own, unless that is truncated */
     /* Programs repeat themselves, so these guesses save most look-ups. */

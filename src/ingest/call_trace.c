@@ -245,8 +245,9 @@ static void take_records(struct call_trace *trace, const struct call_record *rec
 
 static void write_row(struct call_trace *trace, uint64_t end)
 {
-    struct calls_row row = {trace->sums.thread,          trace->row_time,              end - trace->row_time,
-                            buffer_bytes(&trace->steps), buffer_bytes(&trace->delays), buffer_bytes(&trace->values)};
+    struct calls_row row = {trace->sums.thread,           trace->row_time,
+                            end - trace->row_time,        buffer_bytes(&trace->steps),
+                            buffer_bytes(&trace->delays), buffer_bytes(&trace->values)};
     writer_add_calls(trace->sums.ingest->writer, &row);
     trace->steps.size = trace->delays.size = trace->values.size = 0;
     trace->row_time = trace->time;
