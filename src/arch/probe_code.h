@@ -24,6 +24,7 @@ struct probe_frame {
 struct probe_registers {
     uint64_t arguments[6];
     uint64_t others[3];
+    uint64_t frame_pointer;
     struct probe_frame frame;
 };
 
@@ -37,10 +38,12 @@ struct probe_registers {
 /* clang-format off */
 #define ARCH_DEFINE_ROUTINE(name, function)                                                                      \
     __asm__(".pushsection .text\n.globl " #name "\n.hidden " #name "\n.type " #name ", @function\n" #name ":\n"  \
-            ".cfi_startproc\n" ARCH_PUSH(rax) ARCH_PUSH(r10) ARCH_PUSH(r11) ARCH_PUSH(r9) ARCH_PUSH(r8)          \
+            ".cfi_startproc\n" ARCH_PUSH(rbp) \
+            ARCH_PUSH(rax) ARCH_PUSH(r10) ARCH_PUSH(r11) ARCH_PUSH(r9) ARCH_PUSH(r8)          \
             ARCH_PUSH(rcx) ARCH_PUSH(rdx) ARCH_PUSH(rsi) ARCH_PUSH(rdi) "mov %rsp, %rdi\ncall " #function "\n"   \
             ARCH_POP(rdi) ARCH_POP(rsi) ARCH_POP(rdx) ARCH_POP(rcx) ARCH_POP(r8) ARCH_POP(r9) ARCH_POP(r11)      \
-            ARCH_POP(r10) ARCH_POP(rax) "ret\n.cfi_endproc\n.size " #name ", . - " #name "\n.popsection")
+            ARCH_POP(r10) ARCH_POP(rax) ARCH_POP(rbp) \
+            "ret\n.cfi_endproc\n.size " #name ", . - " #name "\n.popsection")
 /* clang-format on */
 /* How a lean routine calls such a one. It must be compiled without a red zone. */
 #define ARCH_CALL_ROUTINE(name, operand) \

@@ -16,6 +16,14 @@ struct probe_request {
     struct value_types values;
 };
 
+/* A function that a collector hooks, wherever it is defined. */
+struct hook_spec {
+    const char *symbol;
+    enum probe_routine routine;
+    uint32_t operand;
+    bool is_anywhere; /* and not only in the C library, the loader or a static program */
+};
+
 struct probe {
     char *name;
     const char *path; /* of its object */

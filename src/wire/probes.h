@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wire/calls.h"
+#include "wire/events.h"
 #include "wire/protocol.h"
 
 /* What a trampoline's prelude calls in the agent. */
@@ -137,6 +138,24 @@ struct wire_timer {
     uint64_t cpu;
 };
 
+/* Where a call was made. */
+struct call_place {
+    uint64_t slot;
+    uint64_t frame_pointer;
+};
+
+struct wire_seat;
+struct pending_call;
+typedef void return_handler(struct wire_seat *seat, const struct pending_call *call, uint64_t result, bool was_left);
+
+/* A hooked call whose return is awaited. Only the agent looks at these. */
+enum { MAX_PENDING_CALLS = 32 };
+struct pending_call {
+    struct call_place place;
+    return_handler *on_return;
+    uint64_t values[7];
+};
+
 /* The recorder frees a seat once its thread has gone. */
 struct wire_seat {
     _Alignas(ARCH_PAGE_SIZE) uint64_t thread_base;
@@ -149,11 +168,22 @@ struct wire_seat {
     bool is_timing;
     volatile bool is_busy; /* with its timers, so a signal handler must keep off them */
     uint32_t awaited_count;
+    uint32_t pending_count;
+    uint64_t event_head; /* counts units */
+    uint64_t event_limit;
+    struct stack_tracker *tracker; /* the agent's; it stays with the seat */
     _Alignas(64) _Atomic uint64_t tail;
+    _Atomic uint64_t event_tail;
+    _Alignas(64) struct pending_call pending[MAX_PENDING_CALLS];
+    /* For collectors to keep what they need of a thread. The recorder clears it with the seat. */
+    uint64_t heap_words[8];
+    uint64_t lock_words[256];
+    uint64_t io_words[8];
     /* The open calls whose results are wanted, outermost first: the slot, and in three bits below it the type. */
     _Alignas(64) uint64_t awaited[MAX_AWAITED];
 
-    _Alignas(ARCH_PAGE_SIZE) uint64_t counts[MAX_PROBES];
+    _Alignas(ARCH_PAGE_SIZE) struct event_header events[EVENT_RING_UNITS];
+    uint64_t counts[MAX_PROBES];
     union {
         struct call_record ring[CALL_RING_RECORDS];
         struct {

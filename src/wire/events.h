@@ -1,0 +1,38 @@
+/* The records that hooks on the heap, locks and I/O write, each thread into a ring of its own.
+ *
+ * A record's place is claimed in one step and the record is sealed in another, so a signal handler may come between and
+ * write records of its own. A stack is given as a change to the thread's last one. */
+#pragma once
+
+#include <stdint.h>
+
+enum { EVENT_RING_UNITS = 128 * 1024, MAX_EVENT_PAYLOAD = 8192, MAX_EVENT_FRAMES = 1024, MAX_STACK_DEPTH = 65536 };
+
+/* Each collector numbers its own kinds from its first. */
+enum { HOOK_EVENT_STACK = 1, HOOK_EVENTS_OF_HEAP = 64, HOOK_EVENTS_OF_LOCKS = 128, HOOK_EVENTS_OF_IO = 192 };
+
+enum event_flag {
+    EVENT_HAS_STACK = 1,   /* a struct stack_change follows the payload, which is padded to whole words */
+    EVENT_IS_CUT = 2,      /* the stack's outermost frame is not the thread's first */
+    EVENT_STANDS_ALONE = 4 /* the stack is whole by itself, and leaves the thread's last one as it is */
+};
+
+/* One unit. The payload follows. A record never wraps: one of kind 0 fills the end of the ring instead. */
+struct event_header {
+    uint32_t seal; /* written last */
+    uint8_t kind;
+    uint8_t flags;
+    uint16_t payload_size;
+    uint64_t stamp;
+};
+
+/* Return addresses follow, outermost first. */
+struct stack_change {
+    uint32_t kept; /* of the outermost frames */
+    uint32_t added;
+};
+
+static inline uint32_t event_seal(uint64_t position)
+{
+    return (uint32_t)position ^ 0xa5c3e187U;
+}
