@@ -9,7 +9,7 @@
 /* As often as the agent asks again. */
 enum { MAX_FAILURES = 3 };
 
-struct pending_call {
+struct unanswered_call {
     struct agent_hub *hub;
     const struct hub_call *call;
     bool is_answered;
@@ -87,7 +87,7 @@ static void take_memfd(struct probes *probes, const struct wire_call *call)
 
 static void answer(void *context)
 {
-    struct pending_call *pending = context;
+    struct unanswered_call *pending = context;
     if (!pending->is_answered)
         agent_hub_answer(pending->hub, pending->call);
     pending->is_answered = true;
@@ -103,7 +103,7 @@ static void note_leaving(struct probes *probes, const struct wire_call *call)
 void probes_answer(void *probes, const struct hub_call *call)
 {
     struct probes *self = probes;
-    struct pending_call pending = {self->agents->hub, call};
+    struct unanswered_call pending = {self->agents->hub, call};
     if (call->call.kind == CALL_LEAVING)
         note_leaving(self, &call->call);
     else if (call->call.kind == CALL_EXEC)
