@@ -27,7 +27,7 @@ if(SONDE_SANITIZE)
     add_link_options(-fsanitize=${SONDE_SANITIZE})
 endif()
 
-#The build tree is laid out as an installation.
+# The build tree is laid out as an installation.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib ${PROJECT_BINARY_DIR}/include)
 
 find_package(PkgConfig REQUIRED)
