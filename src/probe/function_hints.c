@@ -84,8 +84,8 @@ void function_index_near_names(struct function_index *index, const char *pattern
 {
     SCOPED(buffer_deinit) struct buffer scratch = {0};
     SCOPED_FREE char *name_pattern = without_object(pattern);
-    char wanted[LONGEST_COMPARED + 1];
-    char word[LONGEST_COMPARED + 1];
+    char wanted[LONGEST_COMPARED + 1] = "";
+    char word[LONGEST_COMPARED + 1] = "";
     reduce(&scratch, name_pattern, wanted);
     function_index_load_all(index);
     vec_for(symbol, &index->symbols) {

@@ -5,8 +5,11 @@
 
 namespace shop
 {
-struct cart {
+class cart
+{
     int items;
+
+  public:
     int total(int price) const;
     int total(double price) const;
     int operator*(int factor) const;
