@@ -5,8 +5,9 @@
 #include "query/profile.h"
 #include "views/document.h"
 
-/* --metric and the filters. */
+/* --metric, and after it the filters. */
 extern const struct option_spec QUERY_OPTIONS[];
+#define FILTER_OPTIONS (QUERY_OPTIONS + 1)
 extern const struct option_spec FORMAT_OPTIONS[];
 extern const struct option_spec LIMIT_OPTIONS[];
 
@@ -34,8 +35,6 @@ struct subject {
 struct subject subject_from_arguments(const struct arguments *arguments);
 /* With no path, the newest experiment in the current folder. */
 MUST_USE struct error *open_one(const char *path, struct experiment **experiment);
-
-enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
 
 struct presentation {
     enum output_format format;

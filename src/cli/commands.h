@@ -6,6 +6,7 @@
 extern const struct command RECORD_COMMAND;
 extern const struct command WATCH_COMMAND;
 extern const struct command REPORT_COMMAND;
+extern const struct command REPLAY_COMMAND;
 extern const struct command INFO_COMMAND;
 extern const struct command EXPORT_COMMAND;
 extern const struct command NOTE_COMMAND;

@@ -23,7 +23,7 @@ static struct error *choose_view(const struct arguments *arguments, const struct
 static struct error *choose_order(const struct arguments *arguments, const struct view *view, bool *by_total)
 {
     const char *order = arguments_get(arguments, "sort");
-    *by_total = order && strcmp(order, "total") == 0;
+    *by_total = order ? strcmp(order, "total") == 0 : view->detail == PROFILE_CALLS;
     if (order && !*by_total && strcmp(order, "self") != 0)
         return error_create("--sort takes self or total, not '%s'", order);
     return order && !view->can_sort ? error_create("the view '%s' takes no --sort", view->name) : NULL;
@@ -43,7 +43,7 @@ static struct error *choose_interval(const struct arguments *arguments, enum out
 
 static size_t rows_on_screen(const struct screen *screen, const struct profile *profile)
 {
-    size_t taken = LINES_AROUND_ROWS + (screen->width < NOTE_WIDTH ? 3 : 0);
+    size_t taken = LINES_AROUND_ROWS + (screen->width < NOTE_WIDTH ? 3 : 0) + (profile->calls.count ? 2 : 0);
     vec_for(warning, &profile->warnings)
         taken += 1 + (sizeof "Warning: " + strlen(*warning)) / screen->width;
     return MAX(screen->height, taken + MIN_ROWS) - taken;
@@ -103,9 +103,9 @@ static int run(const struct arguments *arguments)
 }
 
 static const struct option_spec OPTIONS[] = {
-    {"view", 0, "VIEW", "functions (the default), tree, callers, objects, threads, processes or resources."},
+    {"view", 0, "VIEW", "functions (the default), tree, callers, objects, threads, processes, resources or calls."},
     {"function", 0, "NAME", "The function whose callers and callees are shown. Implies --view callers."},
-    {"sort", 0, "ORDER", "Sort functions or objects by self (the default) or by total."},
+    {"sort", 0, "ORDER", "Sort functions or objects by self (the default) or by total; calls by total (the default) or by self."},
     {"follow", 0, NULL, "Refresh the report until the recording ends."},
     {"interval", 0, "SECONDS", "The time between refreshes (default 1)."},
     {0},

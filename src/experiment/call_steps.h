@@ -55,3 +55,48 @@ static inline bool call_value_is_text(const struct call_value *value)
 void call_value_append(struct buffer *values, const struct call_value *value);
 /* The cursor fails on a malformed one. */
 struct call_value call_value_read(struct cursor *values);
+
+/* Reads one row's steps, and checks them against the calls that are open. */
+struct step_reader {
+    struct cursor steps;
+    struct cursor delays;
+    struct cursor values;
+    uint64_t time; /* of the latest step */
+    uint64_t end;
+    size_t frame_count;
+    bool is_malformed;
+};
+
+/* `time` is that of the thread's latest step. */
+static inline struct step_reader step_reader_over(const struct calls_row *row, uint64_t time, size_t frame_count)
+{
+    struct bytes steps = row->time < time ? (struct bytes){0} : row->steps;
+    return (struct step_reader){cursor_over(steps),        cursor_over(row->delays), cursor_over(row->values), row->time,
+                                row->time + row->duration, frame_count,              row->time < time};
+}
+
+/* False at the row's end, or if it is malformed. `depth` calls are open. A caller that wants the values reads one
+ * from `values` for each STEP_VALUE. */
+static inline bool step_reader_next(struct step_reader *reader, size_t depth, uint64_t *step)
+{
+    if (!cursor_left(&reader->steps))
+        return false;
+    *step = cursor_varint(&reader->steps);
+    if (unlikely(*step == STEP_VALUE))
+        return true;
+    uint64_t delay = cursor_varint(&reader->delays);
+    bool fits = *step & ENTRY_MASK ? *step >> ENTRY_BITS < reader->frame_count && depth < MAX_OPEN_CALLS
+                                   : *step < STEP_VALUE && depth > 0;
+    if (unlikely(!fits || delay > reader->end - reader->time)) {
+        reader->is_malformed = true;
+        return false;
+    }
+    reader->time += delay;
+    return true;
+}
+
+/* To be asked at the row's end. */
+static inline bool step_reader_failed(const struct step_reader *reader)
+{
+    return reader->is_malformed || reader->steps.failed || reader->delays.failed || reader->values.failed;
+}

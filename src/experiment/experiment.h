@@ -113,6 +113,17 @@ struct archived_file {
     struct bytes pieces;
 };
 
+struct experiment_refusal {
+    const char *function;
+    const char *object;
+    const char *reason;
+};
+
+struct experiment_probe {
+    uint32_t frame;
+    bool is_traced; /* or else only counted */
+};
+
 struct experiment {
     char *path;
     uint32_t version;
@@ -138,6 +149,9 @@ struct experiment {
     VEC(struct metric) metrics;
     VEC(struct chunk) event_chunks; /* header.subkind is the event kind */
     VEC(struct chunk) resource_chunks;
+    VEC(struct chunk) call_chunks;
+    VEC(struct experiment_probe) probes;
+    VEC(struct experiment_refusal) refusals;
     VEC(struct experiment_mark) marks;
     VEC(struct time_range) pauses;
     VEC(struct experiment_note) notes;
@@ -179,3 +193,6 @@ MUST_USE struct error *experiment_read_events(const struct experiment *experimen
 MUST_USE struct error *experiment_read_resources(const struct experiment *experiment, const struct chunk *chunk,
                                                  struct event_batch *scratch, const struct resource_row **rows,
                                                  size_t *count);
+/* Likewise for one of `call_chunks`. call_steps.h reads the rows' contents. */
+MUST_USE struct error *experiment_read_calls(const struct experiment *experiment, const struct chunk *chunk,
+                                             struct event_batch *scratch, const struct calls_row **rows, size_t *count);

@@ -113,6 +113,21 @@ static bool load_metric(struct experiment *experiment, const void *data)
     return true;
 }
 
+static bool load_probe(struct experiment *experiment, const void *data)
+{
+    const struct probe_row *row = data;
+    struct arena *arena = &experiment->arena;
+    if (row->frame >= experiment->frames.count)
+        return false;
+    if (row->state == PROBE_STATE_REFUSED)
+        vec_push(&experiment->refusals,
+                 (struct experiment_refusal){arena_copy(arena, row->function), arena_copy(arena, row->object),
+                                             arena_copy(arena, row->reason)});
+    else if (row->state < PROBE_STATE_COUNT)
+        vec_push(&experiment->probes, (struct experiment_probe){row->frame, row->state == PROBE_STATE_TRACED});
+    return true;
+}
+
 static void load_mark(struct experiment *experiment, const struct fact_row *row)
 {
     SCOPED_FREE char *numbered = xformat("mark%zu", experiment->marks.count + 1);
@@ -204,6 +219,7 @@ static bool (*const LOADERS[CHUNK_KIND_COUNT])(struct experiment *, const void *
     [CHUNK_STACKS] = load_stack,      [CHUNK_FUNCTIONS] = load_function, [CHUNK_NAMES] = load_name,
     [CHUNK_PROCESSES] = load_process, [CHUNK_THREADS] = load_thread,     [CHUNK_METRICS] = load_metric,
     [CHUNK_FACTS] = load_fact,        [CHUNK_LABELS] = load_label,       [CHUNK_FILES] = load_file,
+    [CHUNK_PROBES] = load_probe,
 };
 
 void load_blanks(struct experiment *experiment)

@@ -257,7 +257,7 @@ struct file_row {
 
 enum probe_state { PROBE_STATE_TRACED = 0, PROBE_STATE_COUNTED = 1, PROBE_STATE_REFUSED = 2, PROBE_STATE_COUNT };
 
-/* A function that was to be probed. One that was refused has no frame, but the three texts. Rows may repeat. */
+/* A function that was to be probed. One that was refused has no frame, but the three texts. */
 struct probe_row {
     uint32_t state;
     uint32_t frame;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "experiment/chunk.h"
 #include "experiment/table.h"
+#include "util/id_map.h"
 #include "util/string_pool.h"
 
 /* A table is sealed into a chunk when it reaches this size, and a text is cut to it, which keeps every chunk well
@@ -29,6 +30,7 @@ struct writer {
     struct pending_table tables[CHUNK_KIND_COUNT + EVENT_KIND_COUNT];
     struct string_pool strings;
     struct string_pool functions; /* the bytes of each function_row */
+    struct string_pool probes;
 
     struct chunk_codec codec;
     struct buffer payload;
@@ -62,6 +64,7 @@ void writer_destroy(struct writer *writer)
         table_builder_deinit(&writer->tables[i].builder);
     string_pool_deinit(&writer->strings);
     string_pool_deinit(&writer->functions);
+    string_pool_deinit(&writer->probes);
     chunk_codec_deinit(&writer->codec);
     buffer_deinit(&writer->payload);
     buffer_deinit(&writer->sealed);
@@ -183,12 +186,6 @@ void writer_add_resources(struct writer *writer, const struct resource_row *row)
     add_timed_row(writer, CHUNK_RESOURCES, row, row->time - row->duration, row->duration);
 }
 
-void writer_add_probe(struct writer *writer, struct probe_row row)
-{
-    row.function = bounded(row.function);
-    add_row(writer, CHUNK_PROBES, &row);
-}
-
 void writer_add_calls(struct writer *writer, const struct calls_row *row)
 {
     add_timed_row(writer, CHUNK_CALLS, row, row->time, row->duration);
@@ -202,6 +199,17 @@ static uint32_t intern_row(struct writer *writer, struct string_pool *pool, stru
     if (id > writer->tables[index].total_rows)
         add_row(writer, index, row);
     return id;
+}
+
+void writer_add_probe(struct writer *writer, struct probe_row row)
+{
+    row.function = bounded(row.function);
+    SCOPED(buffer_deinit) struct buffer key = {0};
+    buffer_append_varint(&key, id_pair(row.frame, row.state));
+    buffer_append(&key, row.function.data, row.function.size);
+    buffer_append_byte(&key, '\0');
+    buffer_append(&key, row.object.data, row.object.size);
+    intern_row(writer, &writer->probes, buffer_bytes(&key), CHUNK_PROBES, &row);
 }
 
 static uint32_t intern_string(struct writer *writer, const char *text)

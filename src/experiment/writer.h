@@ -33,6 +33,7 @@ void writer_add_metric(struct writer *writer, struct metric_row row);
 void writer_add_fact(struct writer *writer, struct fact_row row);
 void writer_add_event(struct writer *writer, enum event_kind kind, const struct event *event);
 void writer_add_resources(struct writer *writer, const struct resource_row *row);
+/* A row that differs from an earlier one in nothing but its reason is dropped. */
 void writer_add_probe(struct writer *writer, struct probe_row row);
 void writer_add_calls(struct writer *writer, const struct calls_row *row);
 

@@ -1,4 +1,5 @@
 /* profile_load: takes experiments through naming, selection, tally and merging, one at a time. */
+#include "query/calls.h"
 #include "query/facts.h"
 #include "query/naming.h"
 #include "query/profile.h"
@@ -55,6 +56,10 @@ static struct error *settle_metric(struct loader *loader, const struct experimen
 {
     struct profile *profile = loader->profile;
     const char *name = profile->metric ? profile->metric : loader->query->metric;
+    if (loader->query->detail == PROFILE_CALLS) {
+        TRY(calls_check_presence(experiment));
+        name = name ? name : calls_metric_name(experiment);
+    }
     const struct metric *metric =
         name ? experiment_find_metric(experiment, name) : experiment_default_metric(experiment);
     if (!metric)
@@ -108,7 +113,7 @@ static struct error *add_experiment(struct loader *loader, struct experiment *ex
     if (query->filters.has_ranks)
         return error_advise(error_create("%s has no ranks: it is not a recording of an MPI job", experiment->path),
                             "Choose processes with --process.");
-    if (query->detail == PROFILE_FUNCTIONS || filters_have_term(&query->filters, TERM_FOCUS))
+    if (query->detail == PROFILE_FUNCTIONS || query->detail == PROFILE_CALLS || filters_have_term(&query->filters, TERM_FOCUS))
         name_missing_frames(experiment);
 
     SCOPED(selection_deinit) struct selection selection = {0};
@@ -129,6 +134,8 @@ static struct error *add_experiment(struct loader *loader, struct experiment *ex
     TRY(profile_add_tasks(profile, query, experiment, &selection, tally.by_thread));
     if (has_stacks(query))
         stack_merger_add(&loader->merger, experiment, tally.by_stack, selection.hidden_objects);
+    if (query->detail == PROFILE_CALLS)
+        TRY(calls_add(&loader->merger, experiment, &selection, &query->filters));
     return NULL;
 }
 

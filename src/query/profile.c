@@ -9,6 +9,9 @@ void profile_destroy(struct profile *profile)
     vec_deinit(&profile->processes);
     vec_deinit(&profile->threads);
     vec_deinit(&profile->resources);
+    vec_for(stats, &profile->calls)
+        histogram_deinit(&stats->durations);
+    vec_deinit(&profile->calls);
     vec_deinit(&profile->other_metrics);
     string_pool_deinit(&profile->strings);
     free(profile);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "experiment/experiment.h"
+#include "query/call_stats.h"
 #include "query/call_tree.h"
 #include "query/filters.h"
 #include "util/string_pool.h"
@@ -18,6 +19,7 @@ enum profile_detail {
     PROFILE_OBJECTS,   /* each object has one function that stands for all of its code */
     PROFILE_TASKS,     /* the tree is left empty, and tasks get their times */
     PROFILE_RESOURCES, /* the tree is left empty, and resource samples are read */
+    PROFILE_CALLS,     /* the tree is left empty, and `functions` are the probed ones, which do need their names */
 };
 
 /* A zeroed query asks for the default metric, by function and unfiltered. */
@@ -81,6 +83,8 @@ struct profile {
     VEC(struct profile_thread) threads;
     /* By experiment and time, and clipped to the filters. Their `process` is in `processes`. */
     VEC(struct resource_row) resources;
+    VEC(struct call_stats) calls; /* with PROFILE_CALLS, one for each of `functions` */
+    struct probe_facts probes;    /* likewise only then */
 
     struct string_pool strings;
 };

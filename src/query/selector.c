@@ -21,6 +21,7 @@ void selection_deinit(struct selection *selection)
 {
     free(selection->processes);
     free(selection->threads);
+    free(selection->frames);
     free(selection->stacks);
     free(selection->hidden_objects);
     scope_deinit(&selection->scope);
@@ -98,9 +99,8 @@ static bool *mark(struct selector *selector, enum term_kind kind, const struct e
     return flags;
 }
 
-static bool *select_stacks(struct selector *selector, const struct experiment *experiment)
+static bool *select_stacks(const struct experiment *experiment, const bool *frames)
 {
-    SCOPED_FREE bool *frames = mark(selector, TERM_FOCUS, experiment, experiment->frames.count, true);
     bool *stacks = xcalloc(experiment->stacks.count, sizeof *stacks);
     for (size_t i = 0; i < experiment->stacks.count; i++) {
         const struct stack_row *stack = &experiment->stacks.items[i];
@@ -115,9 +115,12 @@ struct error *selector_apply(struct selector *selector, const struct experiment 
     *selection = (struct selection){
         .processes = mark(selector, TERM_PROCESS, experiment, experiment->processes.count, true),
         .threads = mark(selector, TERM_THREAD, experiment, experiment->threads.count, true),
-        .stacks = filters_have_term(selector->filters, TERM_FOCUS) ? select_stacks(selector, experiment) : NULL,
         .hidden_objects = mark(selector, TERM_HIDE, experiment, experiment->objects.count, false),
     };
+    if (filters_have_term(selector->filters, TERM_FOCUS)) {
+        selection->frames = mark(selector, TERM_FOCUS, experiment, experiment->frames.count, true);
+        selection->stacks = select_stacks(experiment, selection->frames);
+    }
     TRY(scope_init(&selection->scope, selector->filters, experiment));
     for (uint32_t i = 0; i < experiment->threads.count; i++)
         selection->threads[i] &= selection->processes[experiment->threads.items[i].process] &&

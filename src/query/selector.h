@@ -16,7 +16,8 @@ struct selector {
 struct selection {
     bool *processes;
     bool *threads;
-    bool *stacks; /* NULL if all are selected */
+    bool *frames; /* those of the functions in focus; NULL if all are selected */
+    bool *stacks; /* likewise: those that pass through such a frame */
     bool *hidden_objects;
     struct scope scope;
 };

@@ -19,7 +19,7 @@ void stack_merger_deinit(struct stack_merger *merger)
     id_map_deinit(&merger->functions);
 }
 
-static uint32_t intern_function(struct stack_merger *merger, struct function_identity identity)
+uint32_t stack_merger_function(struct stack_merger *merger, struct function_identity identity)
 {
     struct profile *profile = merger->profile;
     struct string_pool *strings = &profile->strings;
@@ -52,7 +52,7 @@ static uint32_t function_of_level(struct pass *pass, uint32_t frame, uint32_t le
         identity.name = identity.object_path;
         identity.file = "";
     }
-    function = intern_function(pass->merger, identity);
+    function = stack_merger_function(pass->merger, identity);
     id_map_set(&pass->known, key, function);
     return function;
 }
@@ -99,7 +99,7 @@ static bool *find_used_stacks(const struct experiment *experiment, const uint64_
 static uint32_t hidden_node(struct stack_merger *merger)
 {
     struct function_identity marker = {MARKER_HIDDEN, "", MARKER_HIDDEN, OBJECT_MARKER};
-    return call_tree_child(&merger->profile->tree, CALL_TREE_ROOT, intern_function(merger, marker));
+    return call_tree_child(&merger->profile->tree, CALL_TREE_ROOT, stack_merger_function(merger, marker));
 }
 
 void stack_merger_add(struct stack_merger *merger, const struct experiment *experiment, const uint64_t *values,

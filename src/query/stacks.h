@@ -1,6 +1,7 @@
 /* Merges experiments' stacks, which are of addresses, into a profile's call tree, which is of functions. */
 #pragma once
 
+#include "query/frames.h"
 #include "query/profile.h"
 
 /* Set the first two fields, and zero the rest. */
@@ -12,6 +13,8 @@ struct stack_merger {
 };
 
 void stack_merger_deinit(struct stack_merger *merger);
+/* The function's place in the profile, to which it is added if it is new. */
+uint32_t stack_merger_function(struct stack_merger *merger, struct function_identity identity);
 /* `values` is indexed by the experiment's stacks, and `hidden_objects` by its objects. */
 void stack_merger_add(struct stack_merger *merger, const struct experiment *experiment, const uint64_t *values,
                       const bool *hidden_objects);

@@ -10,6 +10,7 @@ struct error *build_callers(const struct view_request *request, struct document 
 struct error *build_threads(const struct view_request *request, struct document *document);
 struct error *build_processes(const struct view_request *request, struct document *document);
 struct error *build_resources(const struct view_request *request, struct document *document);
+struct error *build_calls(const struct view_request *request, struct document *document);
 
 /* Adds a view's one table. */
 struct table *view_add_table(const struct view_request *request, struct document *document,

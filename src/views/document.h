@@ -7,7 +7,7 @@
 #include "views/table.h"
 
 struct document_fact {
-    const char *key;
+    const char *key;   /* NULL to leave it out of JSON and CSV */
     const char *title; /* NULL to leave it out of text */
     struct cell cell;
 };
@@ -30,9 +30,17 @@ struct table *document_add_table(struct document *document, const char *name, co
 /* A copy that lives as long as the document. NULL gives NULL. */
 const char *document_keep(struct document *document, const char *text);
 
+enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
+
 void render_text(FILE *out, const struct document *document, const struct screen *screen);
 /* One object: the facts, "warnings", and an array of objects for each table. It is all ASCII. */
 void render_json(FILE *out, const struct document *document, bool on_one_line);
 /* A document with one table gives just that. Any other gives a record "table,row,key,value" for each fact and cell.
  * Warnings are left to the caller. */
 void render_csv(FILE *out, const struct document *document);
+
+/* For a table that is too long to be held. The document has just that table, with no rows. CSV starts by rendering it. */
+void render_json_start(FILE *out, const struct document *document);
+void render_json_row(FILE *out, const struct table *table, const struct cell *cells, bool is_first);
+void render_json_end(FILE *out);
+void render_csv_row(FILE *out, const struct table *table, const struct cell *cells);

@@ -3,6 +3,7 @@
 #include "query/facts.h"
 #include "query/tally.h"
 #include "views/additions.h"
+#include "views/probes.h"
 
 static struct cell fact_text(const struct experiment *experiment, enum fact_key key)
 {
@@ -132,6 +133,7 @@ struct error *info_build(const struct experiment *experiment, size_t limit, stru
     add_marks_table(experiment, limit, document);
     add_pauses_table(experiment, limit, document);
     add_labels_table(experiment, limit, document);
+    probes_add_info(experiment, limit, document);
     add_processes(experiment, limit, document);
     add_threads(experiment, limit, document);
     return NULL;

@@ -32,13 +32,18 @@ static void print_cell(FILE *out, const struct cell *cell, char separator)
     fputc(separator, out);
 }
 
+void render_csv_row(FILE *out, const struct table *table, const struct cell *cells)
+{
+    for (size_t column = 0; column < table->width; column++)
+        print_cell(out, &cells[column], column + 1 < table->width ? ',' : '\n');
+}
+
 static void print_table(FILE *out, const struct table *table)
 {
     for (size_t column = 0; column < table->width; column++)
         fprintf(out, "%s%c", table->columns[column].key, column + 1 < table->width ? ',' : '\n');
     for (size_t row = 0; row < table_row_count(table); row++)
-        for (size_t column = 0; column < table->width; column++)
-            print_cell(out, &table_row(table, row)[column], column + 1 < table->width ? ',' : '\n');
+        render_csv_row(out, table, table_row(table, row));
 }
 
 static void print_cell_by_cell(FILE *out, const struct table *table)
@@ -59,6 +64,8 @@ void render_csv(FILE *out, const struct document *document)
     }
     fputs("table,row,key,value\n", out);
     vec_for(fact, &document->facts) {
+        if (!fact->key)
+            continue;
         fprintf(out, ",,%s,", fact->key);
         print_cell(out, &fact->cell, '\n');
     }

@@ -64,36 +64,67 @@ static void print_value(FILE *out, json_t *value, struct buffer *scratch)
     fputs(buffer_text(scratch), out);
 }
 
+static void print_row(FILE *out, const struct table *table, const struct cell *cells, struct buffer *scratch)
+{
+    json_t *row = json_object();
+    for (size_t column = 0; column < table->width; column++)
+        json_object_set_new_nocheck(row, table->columns[column].key, value_of(&cells[column]));
+    print_value(out, row, scratch);
+}
+
 /* Row by row, so that a large table never stands in memory as JSON. */
 static void print_table(FILE *out, const struct table *table, const char *line_break, struct buffer *scratch)
 {
     fprintf(out, ",%s \"%s\": [", line_break, table->name);
     for (size_t i = 0; i < table_row_count(table); i++) {
-        json_t *row = json_object();
-        for (size_t column = 0; column < table->width; column++)
-            json_object_set_new_nocheck(row, table->columns[column].key, value_of(&table_row(table, i)[column]));
         fprintf(out, "%s%s%s", i ? "," : "", line_break, *line_break ? "  " : "");
-        print_value(out, row, scratch);
+        print_row(out, table, table_row(table, i), scratch);
     }
     fputc(']', out);
 }
 
-void render_json(FILE *out, const struct document *document, bool on_one_line)
+static void print_head(FILE *out, const struct document *document, const char *line_break, struct buffer *scratch)
 {
-    const char *line_break = on_one_line ? "" : "\n";
-    SCOPED(buffer_deinit) struct buffer scratch = {0};
     fputc('{', out);
     vec_for(fact, &document->facts) {
+        if (!fact->key)
+            continue;
         fprintf(out, "\"%s\": ", fact->key);
-        print_value(out, value_of(&fact->cell), &scratch);
+        print_value(out, value_of(&fact->cell), scratch);
         fprintf(out, ",%s ", line_break);
     }
     json_t *warnings = json_array();
     vec_for(warning, &document->warnings)
         json_array_append_new(warnings, string_of(*warning));
     fputs("\"warnings\": ", out);
-    print_value(out, warnings, &scratch);
+    print_value(out, warnings, scratch);
+}
+
+void render_json(FILE *out, const struct document *document, bool on_one_line)
+{
+    const char *line_break = on_one_line ? "" : "\n";
+    SCOPED(buffer_deinit) struct buffer scratch = {0};
+    print_head(out, document, line_break, &scratch);
     for (size_t i = 0; i < document->table_count; i++)
         print_table(out, &document->tables[i], line_break, &scratch);
     fputs("}\n", out);
+}
+
+void render_json_start(FILE *out, const struct document *document)
+{
+    SCOPED(buffer_deinit) struct buffer scratch = {0};
+    print_head(out, document, "\n", &scratch);
+    fprintf(out, ",\n \"%s\": [", document->tables[0].name);
+}
+
+void render_json_row(FILE *out, const struct table *table, const struct cell *cells, bool is_first)
+{
+    SCOPED(buffer_deinit) struct buffer scratch = {0};
+    fputs(is_first ? "\n  " : ",\n  ", out);
+    print_row(out, table, cells, &scratch);
+}
+
+void render_json_end(FILE *out)
+{
+    fputs("]}\n", out);
 }

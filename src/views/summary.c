@@ -8,13 +8,14 @@
 #include "views/budget.h"
 #include "views/format.h"
 #include "views/printer.h"
+#include "views/summary_calls.h"
 #include "views/view.h"
 
 enum { TOP_FUNCTIONS = 5 };
 
 struct summary {
     struct printer printer;
-    const struct experiment *experiment;
+    struct experiment *experiment;
     const struct profile *cpu;
     struct budget budget;
 };
@@ -100,7 +101,10 @@ static void print_next_step(struct summary *self)
     SCOPED(buffer_deinit) struct buffer command = {0};
     buffer_append_text(&command, "Next: sonde report ");
     append_shell_word(&command, self->experiment->path);
-    buffer_format(&command, " --view tree%s", mostly_waits ? " --metric wall" : "");
+    if (self->experiment->probes.count)
+        buffer_append_text(&command, " --view calls");
+    else
+        buffer_format(&command, " --view tree%s", mostly_waits ? " --metric wall" : "");
 
     SCOPED(buffer_deinit) struct buffer line = {0};
     text_append_printable(&line, buffer_bytes(&command));
@@ -120,6 +124,7 @@ static struct error *print(struct summary *self, bool is_of_machine)
         printer_table(&self->printer, &table);
     }
     TRY(print_cpu(self));
+    TRY(summary_print_calls(&self->printer, self->experiment));
     printer_end_line(&self->printer);
     vec_for(warning, &self->cpu->warnings)
         say(self, INK_YELLOW, "Warning: %s.", *warning);

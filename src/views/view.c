@@ -10,6 +10,7 @@ static const struct view VIEWS[] = {
     {"threads", PROFILE_TASKS, build_threads},
     {"processes", PROFILE_TASKS, build_processes},
     {"resources", PROFILE_RESOURCES, build_resources},
+    {"calls", PROFILE_CALLS, build_calls, .can_sort = true},
 };
 
 struct error *view_find(const char *name, const struct view **view)
