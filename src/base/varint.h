@@ -16,6 +16,17 @@ static inline size_t varint_encode(uint8_t *out, uint64_t value)
     return size;
 }
 
+/* The same, and faster where values of one and two bytes alternate at random. */
+static inline size_t varint_encode_short(uint8_t *out, uint64_t value)
+{
+    if (value >> 14)
+        return varint_encode(out, value);
+    size_t has_second = value >= 0x80;
+    out[0] = (uint8_t)(value | has_second << 7);
+    out[1] = (uint8_t)(value >> 7);
+    return 1 + has_second;
+}
+
 /* Both take and give two's complement, so differences of unsigned numbers wrap correctly. */
 static inline uint64_t zigzag_encode(uint64_t value)
 {

@@ -67,6 +67,23 @@ struct step_reader {
     bool is_malformed;
 };
 
+/* Nearly all steps and delays take one byte or two. */
+static inline uint64_t step_reader_varint(struct cursor *cursor)
+{
+    if (likely(cursor->position + 1 < cursor->size)) {
+        const uint8_t *bytes = cursor->data + cursor->position;
+        if (likely(bytes[0] < 0x80)) {
+            cursor->position++;
+            return bytes[0];
+        }
+        if (likely(bytes[1] < 0x80)) {
+            cursor->position += 2;
+            return (bytes[0] & 0x7fU) | (uint64_t)bytes[1] << 7;
+        }
+    }
+    return cursor_varint(cursor);
+}
+
 /* `time` is that of the thread's latest step. */
 static inline struct step_reader step_reader_over(const struct calls_row *row, uint64_t time, size_t frame_count)
 {
@@ -81,10 +98,10 @@ static inline bool step_reader_next(struct step_reader *reader, size_t depth, ui
 {
     if (!cursor_left(&reader->steps))
         return false;
-    *step = cursor_varint(&reader->steps);
+    *step = step_reader_varint(&reader->steps);
     if (unlikely(*step == STEP_VALUE))
         return true;
-    uint64_t delay = cursor_varint(&reader->delays);
+    uint64_t delay = step_reader_varint(&reader->delays);
     bool fits = *step & ENTRY_MASK ? *step >> ENTRY_BITS < reader->frame_count && depth < MAX_OPEN_CALLS
                                    : *step < STEP_VALUE && depth > 0;
     if (unlikely(!fits || delay > reader->end - reader->time)) {

@@ -90,8 +90,19 @@ void chunk_codec_deinit(struct chunk_codec *codec)
     *codec = (struct chunk_codec){0};
 }
 
+static void tune(ZSTD_CCtx *compressor, uint32_t kind)
+{
+    ZSTD_CCtx_reset(compressor, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, kind == CHUNK_CALLS ? 1 : COMPRESSION_LEVEL);
+    if (kind != CHUNK_CALLS)
+        return;
+    /* Half of these is the noise of a clock, where short matches take long to find and save nothing. */
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 12);
+}
+
 /* Gives the payload itself unless compression makes it smaller. */
-static struct bytes compress(struct chunk_codec *codec, struct bytes payload)
+static struct bytes compress(struct chunk_codec *codec, uint32_t kind, struct bytes payload)
 {
     if (payload.size < MIN_COMPRESSED_SIZE)
         return payload;
@@ -102,13 +113,14 @@ static struct bytes compress(struct chunk_codec *codec, struct bytes payload)
     codec->stored.size = 0;
     size_t room = ZSTD_compressBound(payload.size);
     uint8_t *data = buffer_reserve(&codec->stored, room);
-    size_t size = ZSTD_compressCCtx(codec->compressor, data, room, payload.data, payload.size, COMPRESSION_LEVEL);
+    tune(codec->compressor, kind);
+    size_t size = ZSTD_compress2(codec->compressor, data, room, payload.data, payload.size);
     return ZSTD_isError(size) || size >= payload.size ? payload : (struct bytes){data, size};
 }
 
 void chunk_append(struct chunk_codec *codec, struct chunk_header header, struct bytes payload, struct buffer *out)
 {
-    struct bytes stored = compress(codec, payload);
+    struct bytes stored = compress(codec, header.kind, payload);
     size_t start = out->size;
     append_u32(out, header.kind);
     append_u32(out, header.subkind);

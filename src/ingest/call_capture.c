@@ -39,6 +39,8 @@ bool call_capture_take(struct call_capture *capture, const struct call_record *r
         value->form = FORM_ADDRESS;
     }
     *type = VALUE_NONE;
+    uint32_t place;
+    capture->is_waiting = *next_expected(capture, &place) != VALUE_NONE;
     capture->text_size = 0;
     return true;
 }

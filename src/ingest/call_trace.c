@@ -12,9 +12,7 @@
 /* A stamp that lies further after the clock's reading is garbage. */
 #define MAX_LEAD (60 * SECOND)
 
-enum { RECORDS_PER_BATCH = 1024, MAX_NODES = 1 << 18, SCALE_BITS = 32 };
-
-#define HOT static inline __attribute__((always_inline))
+enum { RECORDS_PER_BATCH = 1024, SCALE_BITS = 56 };
 
 struct call_trace {
     struct open_calls open;
@@ -33,7 +31,7 @@ struct call_trace *call_trace_create(struct ingest *ingest, uint32_t thread_row)
 {
     struct call_trace *trace = xcalloc(1, sizeof *trace);
     open_calls_init(&trace->open);
-    call_sums_init(&trace->sums, ingest, thread_row);
+    call_sums_init(&trace->sums, ingest, thread_row, &trace->open);
     return trace;
 }
 
@@ -47,30 +45,34 @@ void call_trace_destroy(struct call_trace *trace)
     free(trace);
 }
 
-HOT struct open_call *innermost(struct call_trace *trace)
+static struct open_call *innermost(struct call_trace *trace)
 {
     return vec_last(&trace->open.stack);
 }
 
-HOT size_t depth_of(const struct call_trace *trace)
+static size_t depth_of(const struct call_trace *trace)
 {
     return trace->open.stack.count - 1;
 }
 
-HOT void add_step(struct call_trace *trace, uint64_t step, uint64_t time)
+/* Whether a call with that slot can be a callee, on the same machine stack. Any can be the outermost. */
+static inline bool is_just_below(uint64_t slot, const struct open_call *call)
 {
-    uint32_t node = innermost(trace)->node;
-    if (unlikely(time >= trace->sums.window_end))
-        call_sums_turn(&trace->sums, node, time);
-    call_sums_charge(&trace->sums, node, time);
+    return call->slot - slot - 1 < NEAR || call->frame == 0;
+}
+
+static void add_step(struct call_trace *trace, uint64_t step, uint64_t time)
+{
+    call_sums_charge(&trace->sums, time);
     buffer_append_varint(&trace->steps, step);
     buffer_append_varint(&trace->delays, time - trace->time);
     trace->time = time;
 }
 
-HOT void end_call(struct call_trace *trace, enum call_step how, uint64_t time)
+static void end_call(struct call_trace *trace, enum call_step how, uint64_t time)
 {
     add_step(trace, how, time);
+    call_sums_leave(&trace->sums, innermost(trace), trace->sums.charged);
     trace->open.stack.count--;
 }
 
@@ -81,7 +83,7 @@ static void end_calls_above(struct call_trace *trace, size_t depth, enum call_st
 }
 
 /* Ends the innermost call and those that it is a tail call of. They all have the same result. */
-HOT void end_chain(struct call_trace *trace, enum call_step how, uint64_t time)
+static void end_chain(struct call_trace *trace, enum call_step how, uint64_t time)
 {
     uint8_t result_type = VALUE_NONE;
     const struct open_call *call;
@@ -94,7 +96,7 @@ HOT void end_chain(struct call_trace *trace, enum call_step how, uint64_t time)
 }
 
 /* Makes the call with that slot the innermost, if there is one. */
-HOT bool come_back_to(struct call_trace *trace, uint64_t slot, uint64_t time)
+static bool come_back_to(struct call_trace *trace, uint64_t slot, uint64_t time)
 {
     if (likely(innermost(trace)->slot == slot))
         return true;
@@ -126,20 +128,7 @@ static bool cut_cycle(struct call_trace *trace, uint32_t frame, uint64_t time)
     return call->is_tail;
 }
 
-HOT uint32_t find_node(struct call_sums *sums, struct open_call *caller, uint32_t frame)
-{
-    struct call_node *nodes = sums->nodes.items;
-    uint32_t before = caller->last_callee;
-    uint32_t node = before ? nodes[before].next_callee : nodes[caller->node].first_callee;
-    if (unlikely(nodes[node].key != id_pair(nodes[caller->node].base, frame))) {
-        node = call_sums_find(sums, caller->node, frame);
-        nodes = sums->nodes.items;
-        *(before ? &nodes[before].next_callee : &nodes[caller->node].first_callee) = node;
-    }
-    return caller->last_callee = node;
-}
-
-HOT void enter(struct call_trace *trace, enum call_entry entry, const struct traced_probe *probe, uint64_t slot,
+static void enter(struct call_trace *trace, enum call_entry entry, const struct traced_probe *probe, uint64_t slot,
                uint64_t time)
 {
     if (unlikely(depth_of(trace) == MAX_OPEN_CALLS)) {
@@ -147,20 +136,18 @@ HOT void enter(struct call_trace *trace, enum call_entry entry, const struct tra
         entry = entry == ENTRY_TAIL ? ENTRY_CALL : entry;
     }
     add_step(trace, (uint64_t)probe->frame << ENTRY_BITS | entry, time);
-    uint32_t node = find_node(&trace->sums, innermost(trace), probe->frame);
-    trace->sums.nodes.items[node].calls++;
-    if (entry == ENTRY_UNTIMED)
-        call_sums_charge(&trace->sums, node, time);
-    else
-        vec_push(&trace->open.stack, (struct open_call){slot, probe->frame, node, .result_type = probe->values.result,
-                                                        .is_tail = entry == ENTRY_TAIL});
+    vec_push(&trace->open.stack, (struct open_call){slot, probe->frame, probe->values.result, entry == ENTRY_TAIL});
+    call_sums_enter(&trace->sums, innermost(trace), trace->sums.charged);
+    if (entry == ENTRY_UNTIMED) {
+        call_sums_leave(&trace->sums, innermost(trace), trace->sums.charged);
+        trace->open.stack.count--;
+    }
     call_capture_expect_arguments(&trace->capture, &probe->values);
 }
 
-HOT void take_call(struct call_trace *trace, const struct traced_probe *probe, uint64_t slot, uint64_t time)
+static void take_call(struct call_trace *trace, const struct traced_probe *probe, uint64_t slot, uint64_t time)
 {
-    uint64_t gap = innermost(trace)->slot - slot;
-    if (unlikely(gap - 1 >= NEAR) && depth_of(trace))
+    if (!is_just_below(slot, innermost(trace)))
         end_overwritten_calls(trace, slot, time);
     enter(trace, ENTRY_CALL, probe, slot, time);
 }
@@ -183,13 +170,17 @@ static void take_value(struct call_trace *trace, const struct call_record *recor
 }
 
 /* `probe` is NULL if the record names none that is known. */
-static void take_rare_record(struct call_trace *trace, struct call_record record, const struct traced_probe *probe,
-                             uint64_t time)
+static void take_record(struct call_trace *trace, struct call_record record, const struct traced_probe *probe,
+                        uint64_t time)
 {
     enum call_record_kind kind = call_record_kind(&record);
     uint64_t slot = call_record_slot(&record);
     if (kind == CALL_RECORD_NUMBER || kind == CALL_RECORD_TEXT || kind == CALL_RECORD_NO_TEXT) {
         take_value(trace, &record);
+    } else if (kind == CALL_RECORD_RETURN && come_back_to(trace, slot, time)) {
+        end_chain(trace, STEP_RETURNED, time);
+    } else if (kind == CALL_RECORD_ENTER && probe) {
+        take_call(trace, probe, slot, time);
     } else if (kind == CALL_RECORD_TAIL && probe) {
         take_tail_call(trace, probe, slot, time);
     } else if (kind == CALL_RECORD_UNTIMED && probe) {
@@ -211,35 +202,81 @@ struct feed {
     int64_t scale; /* time_per_stamp, in fixed point */
 };
 
-/* Never before `earliest`. */
-HOT uint64_t time_of(const struct call_record *record, const struct feed *feed, uint64_t earliest)
+/* It may be before the recording's start, or garbage. */
+static inline int64_t time_of(const struct call_record *record, const struct feed *feed)
 {
-    int64_t age = (int64_t)((__int128)call_record_age(record, feed->clock.stamp) * feed->scale >> SCALE_BITS);
-    int64_t time = (int64_t)(feed->clock.time - (uint64_t)age);
-    return unlikely(time < (int64_t)earliest || age < -(int64_t)MAX_LEAD) ? earliest : (uint64_t)time;
+    /* Scaled so that the answer is the upper half of the product. */
+    int64_t stamps = call_record_age(record, feed->clock.stamp) * (1 << (64 - SCALE_BITS));
+    int64_t age = (int64_t)((__int128)stamps * feed->scale >> 64);
+    return (int64_t)(feed->clock.time - (uint64_t)age);
 }
 
-HOT const struct traced_probe *probe_of(const struct call_record *record, const struct feed *feed)
+static inline const struct traced_probe *probe_of(const struct call_record *record, const struct feed *feed)
 {
     uint32_t id = call_record_probe(record);
     return id < feed->probe_count && feed->probes[id].frame ? &feed->probes[id] : NULL;
 }
 
-static void take_records(struct call_trace *trace, const struct call_record *records, size_t count, struct feed feed)
+/* Does what take_record does for as long as the records are plain entries and returns, in order and within the window,
+ * which nearly all are. This loop sets the pace of a traced program, so it keeps its state in registers. Returns the
+ * first record that it did not take. */
+static const struct call_record *take_plain_records(struct call_trace *trace, const struct call_record *record,
+                                                    const struct call_record *end, const struct feed *feed)
 {
-    for (size_t i = 0; i < count; i++) {
-        struct call_record record = records[i];
-        enum call_record_kind kind = call_record_kind(&record);
-        uint64_t time = time_of(&record, &feed, trace->time);
-        if (kind == CALL_RECORD_RETURN && come_back_to(trace, call_record_slot(&record), time)) {
-            end_chain(trace, STEP_RETURNED, time);
-            continue;
+    struct call_sums *sums = &trace->sums;
+    size_t count = (size_t)(end - record);
+    vec_reserve(&trace->open.stack, trace->open.stack.count + count);
+    struct open_call *top = innermost(trace);
+    uint8_t *step = buffer_reserve(&trace->steps, count * VARINT_MAX_BYTES);
+    uint8_t *delay = buffer_reserve(&trace->delays, count * VARINT_MAX_BYTES);
+    uint64_t last = trace->time;
+    for (; record < end; record++) {
+        uint64_t time = (uint64_t)time_of(record, feed);
+        uint64_t slot = call_record_slot(record);
+        if (unlikely(time - last >= sums->window_end - last))
+            break;
+        if (call_record_kind(record) == CALL_RECORD_RETURN) {
+            if (unlikely(top->slot != slot || top->is_tail || top->result_type))
+                break;
+            top->self += time - last;
+            call_sums_leave(sums, top--, time);
+            *step++ = STEP_RETURNED;
+        } else {
+            const struct traced_probe *probe = probe_of(record, feed);
+            if (unlikely(call_record_kind(record) != CALL_RECORD_ENTER || !probe || value_types_have_any(&probe->values) ||
+                         !is_just_below(slot, top)))
+                break;
+            uint32_t frame = probe->frame;
+            top->self += time - last;
+            *++top = (struct open_call){slot, frame};
+            call_sums_enter(sums, top, time);
+            step += varint_encode_short(step, (uint64_t)frame << ENTRY_BITS | ENTRY_CALL);
         }
-        const struct traced_probe *probe = probe_of(&record, &feed);
-        if (likely(kind == CALL_RECORD_ENTER && probe))
-            take_call(trace, probe, call_record_slot(&record), time);
-        else
-            take_rare_record(trace, record, probe, time);
+        delay += varint_encode_short(delay, time - last);
+        last = time;
+    }
+    trace->open.stack.count = (size_t)(top + 1 - trace->open.stack.items);
+    trace->steps.size = (size_t)(step - trace->steps.data);
+    trace->delays.size = (size_t)(delay - trace->delays.data);
+    trace->time = sums->charged = last;
+    return record;
+}
+
+static bool can_take_plainly(const struct call_trace *trace)
+{
+    return trace->time == trace->sums.charged && depth_of(trace) < MAX_OPEN_CALLS - RECORDS_PER_BATCH &&
+           !trace->capture.is_waiting;
+}
+
+static void take_records(struct call_trace *trace, const struct call_record *record, const struct call_record *end,
+                         const struct feed *feed)
+{
+    for (; record < end; record++) {
+        if (can_take_plainly(trace) && (record = take_plain_records(trace, record, end, feed)) == end)
+            return;
+        int64_t time = time_of(record, feed);
+        bool is_plausible = time >= (int64_t)trace->time && (uint64_t)time <= feed->clock.time + MAX_LEAD;
+        take_record(trace, *record, probe_of(record, feed), is_plausible ? (uint64_t)time : trace->time);
     }
 }
 
@@ -253,35 +290,21 @@ static void write_row(struct call_trace *trace, uint64_t end)
     trace->row_time = trace->time;
 }
 
-/* Keeps the thread's memory bounded, however many stacks it goes through. */
-static void renew_nodes(struct call_trace *trace)
-{
-    call_sums_flush(&trace->sums, innermost(trace)->node, trace->time);
-    call_sums_forget(&trace->sums);
-    struct open_call *stack = trace->open.stack.items;
-    for (size_t i = 0; i <= depth_of(trace); i++) {
-        stack[i].node = i ? call_sums_find(&trace->sums, stack[i - 1].node, stack[i].frame) : 0;
-        stack[i].last_callee = 0;
-    }
-}
-
 void call_trace_feed(struct call_trace *trace, const struct call_record *records, size_t count,
                      const struct traced_probe *probes, size_t probe_count, struct stamp_clock clock)
 {
     struct feed feed = {probes, probe_count, clock, (int64_t)(clock.time_per_stamp * (double)(1ULL << SCALE_BITS))};
     for (size_t done = 0; done < count; done += RECORDS_PER_BATCH) {
-        take_records(trace, records + done, MIN(count - done, RECORDS_PER_BATCH), feed);
+        take_records(trace, records + done, records + MIN(count, done + RECORDS_PER_BATCH), &feed);
         if (MAX(trace->steps.size, trace->values.size) >= ROW_SIZE)
             write_row(trace, trace->time);
-        if (trace->sums.nodes.count > MAX_NODES + 2 * depth_of(trace))
-            renew_nodes(trace);
     }
 }
 
 void call_trace_flush(struct call_trace *trace, uint64_t now)
 {
     uint64_t end = depth_of(trace) ? MAX(now, trace->time) : trace->time;
-    call_sums_flush(&trace->sums, innermost(trace)->node, end);
+    call_sums_flush(&trace->sums, end);
     if (trace->steps.size || depth_of(trace))
         write_row(trace, end);
 }

@@ -14,7 +14,7 @@ struct traced_probe {
 struct stamp_clock {
     uint64_t stamp;
     uint64_t time;
-    double time_per_stamp;
+    double time_per_stamp; /* below 128 */
 };
 
 /* One thread's calls. Whatever it is fed, every entry is counted and every call ends once. */

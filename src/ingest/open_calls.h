@@ -10,11 +10,16 @@
 struct open_call {
     uint64_t slot;
     uint32_t frame;
-    uint32_t node;        /* in the call_sums */
-    uint32_t last_callee; /* a node, or 0 */
     uint8_t result_type;
     bool is_tail; /* it shares the slot of the call before it */
     bool is_indexed;
+
+    /* For the call_sums, which it is added to when it ends or a window does. */
+    bool is_new;   /* its entry has not been added */
+    uint64_t path; /* a hash of its frame and those of its callers */
+    uint64_t self;
+    uint64_t since; /* the start of what has not been added */
+    uint32_t stack; /* 0 until it is needed */
 };
 
 /* Item 0 is no call: it has a slot that no record can have, and stays. */

@@ -7,14 +7,14 @@
 
 /* A call counts, with its whole duration, if it starts within the filters. `total` and `self` are the time within them. */
 struct call_stats {
-    uint64_t timed;
-    uint64_t untimed;
     uint64_t self;
-    uint64_t total; /* a recursion counts once */
-    /* The rest is of the timed calls. */
-    uint64_t min;
+    uint64_t total;   /* a recursion counts once */
+    uint64_t running; /* while they are gathered: how many of its calls the current thread is in */
+    uint64_t timed;
+    uint64_t min; /* of the timed calls, as are the others */
     uint64_t max;
     struct histogram durations;
+    uint64_t untimed;
     uint64_t left;       /* by an exception, a longjmp or a switch of stacks */
     uint64_t unfinished; /* their durations are up to the end of the tracing */
     struct {

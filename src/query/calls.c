@@ -6,15 +6,11 @@
 
 #define HOT static inline __attribute__((always_inline))
 
-/* What a frame stands for, besides a function of the profile. */
-#define NOT_MET ID_NONE
-#define HIDDEN (ID_NONE - 1)
-
 struct running_call {
+    struct call_stats *stats; /* NULL if it is hidden */
     uint64_t start;
-    uint64_t start_clock;
     uint64_t callees; /* their time, on the thread's clock */
-    uint32_t function;
+    uint64_t start_clock;
     bool is_in_focus;
     bool counts;
 };
@@ -31,10 +27,9 @@ struct walk {
     struct profile *profile;
     const struct experiment *experiment;
     const struct selection *selection;
-    uint32_t *functions; /* by frame */
+    struct call_stats **stats; /* by frame, once it has been met */
     struct thread_state *threads;
-    uint32_t thread;       /* the current one */
-    VEC(uint32_t) running; /* by function: how many of its calls the current thread is in */
+    uint32_t thread; /* the current one */
 };
 
 const char *calls_metric_name(const struct experiment *experiment)
@@ -68,23 +63,28 @@ struct error *calls_malformed(const struct experiment *experiment, const struct 
     return error_create("%s: chunk at byte %" PRIu64 ": its calls are malformed", experiment->path, chunk->offset);
 }
 
-static uint32_t meet_frame(struct walk *walk, uint32_t frame)
+static struct call_stats *meet_frame(struct walk *walk, uint32_t frame)
 {
     if (walk->selection->hidden_objects[walk->experiment->frames.items[frame].object])
-        return HIDDEN;
+        return NULL;
     SCOPED(buffer_deinit) struct buffer scratch = {0};
     uint32_t function = stack_merger_function(walk->merger, frame_level_function(walk->experiment, frame, 0, &scratch));
     if (function == walk->profile->calls.count)
         vec_push(&walk->profile->calls, (struct call_stats){.min = TIME_NEVER});
-    vec_resize(&walk->running, walk->profile->calls.count);
-    return function;
+    return walk->stats[frame] = &walk->profile->calls.items[function];
 }
 
-HOT uint32_t function_of(struct walk *walk, uint32_t frame)
+/* NULL if the frame is hidden. */
+HOT struct call_stats *stats_of(struct walk *walk, uint32_t frame)
 {
-    if (unlikely(walk->functions[frame] == NOT_MET))
-        walk->functions[frame] = meet_frame(walk, frame);
-    return walk->functions[frame];
+    return likely(walk->stats[frame]) ? walk->stats[frame] : meet_frame(walk, frame);
+}
+
+/* By value, so that the caller's copy has no address and can stay in registers. */
+static __attribute__((noinline)) struct thread_state with_more_room(struct thread_state thread)
+{
+    vec_reserve(&thread.calls, thread.calls.count + 1);
+    return thread;
 }
 
 /* The steps are taken by two copies of the code, so that a walk without filters does not pay for them. */
@@ -103,21 +103,22 @@ HOT void advance(const struct walk *walk, struct thread_state *thread, uint64_t 
 HOT void enter(struct walk *walk, struct thread_state *thread, uint64_t step, bool is_filtered)
 {
     uint32_t frame = (uint32_t)(step >> ENTRY_BITS);
-    struct running_call call = {thread->time, thread->clock, 0, function_of(walk, frame), true, true};
-    if (is_filtered) {
-        call.is_in_focus = vec_last(&thread->calls)->is_in_focus || walk->selection->frames[frame];
-        call.counts = call.is_in_focus && call.function != HIDDEN &&
-                      scope_touches(&walk->selection->scope, (struct task_id){LEVEL_THREAD, walk->thread},
-                                    (struct span){thread->time});
-    }
+    struct call_stats *stats = stats_of(walk, frame);
+    bool is_in_focus = !is_filtered || vec_last(&thread->calls)->is_in_focus || walk->selection->frames[frame];
+    bool counts = !is_filtered || (is_in_focus && stats &&
+                                   scope_touches(&walk->selection->scope, (struct task_id){LEVEL_THREAD, walk->thread},
+                                                 (struct span){thread->time}));
     if (unlikely((step & ENTRY_MASK) == ENTRY_UNTIMED)) {
-        if (call.counts)
-            walk->profile->calls.items[call.function].untimed++;
+        if (counts)
+            stats->untimed++;
         return;
     }
-    if (!is_filtered || call.function != HIDDEN)
-        walk->running.items[call.function]++;
-    vec_push(&thread->calls, call);
+    if (!is_filtered || stats)
+        stats->running++;
+    if (unlikely(thread->calls.count == thread->calls.capacity))
+        *thread = with_more_room(*thread);
+    thread->calls.items[thread->calls.count++] =
+        (struct running_call){stats, thread->time, 0, thread->clock, is_in_focus, counts};
 }
 
 static void note_slowest(const struct walk *walk, struct call_stats *stats, uint64_t start, uint64_t duration)
@@ -133,15 +134,15 @@ HOT void leave(struct walk *walk, struct thread_state *thread, uint64_t step, bo
 {
     const struct running_call *call = &thread->calls.items[--thread->calls.count];
     struct running_call *caller = vec_last(&thread->calls);
-    if (is_filtered && call->function == HIDDEN) {
+    if (is_filtered && !call->stats) {
         caller->callees += call->callees;
         return;
     }
-    struct call_stats *stats = &walk->profile->calls.items[call->function];
+    struct call_stats *stats = call->stats;
     uint64_t elapsed = thread->clock - call->start_clock;
     caller->callees += elapsed;
     stats->self += elapsed - call->callees;
-    stats->total += --walk->running.items[call->function] ? 0 : elapsed;
+    stats->total += --stats->running ? 0 : elapsed;
     if (is_filtered && !call->counts)
         return;
 
@@ -160,15 +161,15 @@ HOT void leave(struct walk *walk, struct thread_state *thread, uint64_t step, bo
 static void add_to_running(struct walk *walk, int change)
 {
     vec_for(call, &walk->threads[walk->thread].calls)
-        if (call->function != HIDDEN)
-            walk->running.items[call->function] += (uint32_t)change;
+        if (call->stats)
+            call->stats->running += (uint32_t)change;
 }
 
 static struct thread_state *switch_to(struct walk *walk, uint32_t id)
 {
     struct thread_state *thread = &walk->threads[id];
     if (!thread->calls.count)
-        vec_push(&thread->calls, (struct running_call){.function = HIDDEN, .is_in_focus = !walk->selection->frames});
+        vec_push(&thread->calls, (struct running_call){.is_in_focus = !walk->selection->frames});
     if (id != walk->thread) {
         add_to_running(walk, -1);
         walk->thread = id;
@@ -179,7 +180,6 @@ static struct thread_state *switch_to(struct walk *walk, uint32_t id)
 
 HOT bool take_row(struct walk *walk, const struct calls_row *row, bool is_filtered)
 {
-    /* A copy can live in registers. */
     struct thread_state thread = *switch_to(walk, row->thread);
     struct step_reader reader = step_reader_over(row, thread.time, walk->experiment->frames.count);
     for (uint64_t step; step_reader_next(&reader, thread.calls.count - 1, &step);) {
@@ -194,7 +194,7 @@ HOT bool take_row(struct walk *walk, const struct calls_row *row, bool is_filter
     return !step_reader_failed(&reader);
 }
 
-static bool take_rows(struct walk *walk, const struct calls_row *rows, size_t count)
+static __attribute__((noinline)) bool take_rows(struct walk *walk, const struct calls_row *rows, size_t count)
 {
     for (const struct calls_row *row = rows; row < rows + count; row++)
         if (walk->selection->threads[row->thread] &&
@@ -230,9 +230,9 @@ static struct error *add_counted(struct walk *walk, const struct filters *filter
     SCOPED(tally_deinit) struct tally tally = {0};
     TRY(tally_metric(experiment, &COUNTED, selection_of_events(walk->selection, filters), &tally));
     for (size_t i = 0; i < experiment->stacks.count; i++) {
-        uint32_t function = tally.by_stack[i] ? function_of(walk, experiment->stacks.items[i].frame) : HIDDEN;
-        if (function != HIDDEN)
-            walk->profile->calls.items[function].untimed += tally.by_stack[i];
+        struct call_stats *stats = tally.by_stack[i] ? stats_of(walk, experiment->stacks.items[i].frame) : NULL;
+        if (stats)
+            stats->untimed += tally.by_stack[i];
     }
     return NULL;
 }
@@ -240,9 +240,9 @@ static struct error *add_counted(struct walk *walk, const struct filters *filter
 static void add_probes(struct walk *walk)
 {
     vec_for(probe, &walk->experiment->probes) {
-        uint32_t function = function_of(walk, probe->frame);
-        if (function != HIDDEN)
-            walk->profile->calls.items[function].is_traced |= probe->is_traced;
+        struct call_stats *stats = stats_of(walk, probe->frame);
+        if (stats)
+            stats->is_traced |= probe->is_traced;
     }
     /* Several files are mostly runs with the same probes, so their numbers are not added up. */
     struct probe_facts *all = &walk->profile->probes;
@@ -255,11 +255,11 @@ static void add_probes(struct walk *walk)
 struct error *calls_add(struct stack_merger *merger, const struct experiment *experiment,
                         const struct selection *selection, const struct filters *filters)
 {
-    SCOPED_FREE uint32_t *functions = xcalloc(experiment->frames.count, sizeof *functions);
-    for (size_t i = 0; i < experiment->frames.count; i++)
-        functions[i] = NOT_MET;
+    /* So that the stats never move during the walk. */
+    vec_reserve(&merger->profile->calls, merger->profile->calls.count + experiment->frames.count);
+    SCOPED_FREE struct call_stats **stats = xcalloc(experiment->frames.count, sizeof(struct call_stats *));
     SCOPED_FREE struct thread_state *threads = xcalloc(experiment->threads.count, sizeof *threads);
-    struct walk walk = {merger, merger->profile, experiment, selection, functions, threads};
+    struct walk walk = {merger, merger->profile, experiment, selection, stats, threads};
     add_probes(&walk);
     struct error *err = add_counted(&walk, filters);
     /* A call has no CPU. */
@@ -267,6 +267,5 @@ struct error *calls_add(struct stack_merger *merger, const struct experiment *ex
         err = add_traced(&walk);
     for (size_t i = 0; i < experiment->threads.count; i++)
         vec_deinit(&threads[i].calls);
-    vec_deinit(&walk.running);
     return err;
 }

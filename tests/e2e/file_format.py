@@ -13,6 +13,7 @@ Names = tuple[str, ...]
 
 MAGIC = b"\x89SONDE\r\n"
 END, FILE_DATA = 13, 16
+EXITS, VALUE_STEP = ("returned", "left", "unfinished", "replaced"), 16
 RESOURCES = ("user_time system_time minor_faults major_faults voluntary_switches involuntary_switches read_bytes "
              "write_bytes disk_read_bytes disk_write_bytes rss peak_rss threads").split()
 
@@ -37,6 +38,8 @@ TABLES = {
     14: ("resources", _columns("process known time duration", RESOURCES)),
     15: ("labels", _columns("name* is_removed from to threads*")),
     17: ("files", _columns("role object path* build_id* size modified hash pieces*")),
+    18: ("probes", _columns("state frame function* object* reason*")),
+    19: ("calls", _columns("thread time duration steps* delays* values*")),
 }
 
 
@@ -104,12 +107,16 @@ class Reader:
     def row(self, table: str, number: int) -> Row:
         return self.rows[table][number - 1]
 
-    def folded(self, metric: str) -> Counter[Names]:
-        """The metric by stack of names, outermost first."""
+    def frame_names(self) -> dict[int, Names]:
         names: dict[int, Names] = {}
         for row in self.rows["names"]:
             name = self.row("strings", self.row("functions", row["function"])["name"])["text"]
             names[row["frame"]] = names.get(row["frame"], ())[:row["depth"]] + (name.decode(),)
+        return names
+
+    def folded(self, metric: str) -> Counter[Names]:
+        """The metric by stack of names, outermost first."""
+        names = self.frame_names()
         stacks: list[Names] = [()]
         for row in self.rows["stacks"]:
             marker = self.row("objects", self.row("frames", row["frame"])["object"])["path"].decode()
@@ -120,6 +127,34 @@ class Reader:
                 if event["subkind"] == term["event_kind"]:
                     sums[stacks[event["stack"]]] += event[f"value{term['value']}"]
         return +sums
+
+    def calls(self) -> list[Row]:
+        """Every traced call, in the order of entry within each thread. `values` are by place."""
+        names = self.frame_names()
+        calls: list[Row] = []
+        running: dict[int, list[Row]] = defaultdict(list)
+        latest: dict[int, Row] = {}
+        for row in self.rows["calls"]:
+            steps, delays, values = Cursor(row["steps"]), Cursor(row["delays"]), Cursor(row["values"])
+            thread, time, stack = row["thread"], row["time"], running[row["thread"]]
+            while steps:
+                step = steps.varint()
+                time += 0 if step == VALUE_STEP else delays.varint()
+                if step == VALUE_STEP:
+                    place, form = divmod(values.varint(), 16)
+                    cell: Any = values.counted_bytes() if form in (2, 3) else values.varint()
+                    latest[thread]["values"][place] = cell >> 1 ^ -(cell & 1) if form == 0 else cell
+                elif step & 3:
+                    latest[thread] = dict(thread=thread, depth=len(stack), function=names[step >> 2][0], start=time,
+                                          duration=None, tail=step & 3 == 2, end="untimed", values={})
+                    calls.append(latest[thread])
+                    stack += [] if step & 3 == 3 else [latest[thread]]
+                else:
+                    latest[thread] = stack.pop()
+                    latest[thread].update(duration=time - latest[thread]["start"], end=EXITS[step >> 2])
+            for call in stack:
+                call.update(duration=row["time"] + row["duration"] - call["start"], end="unfinished")
+        return calls
 
     def contents(self, file: Row) -> bytes:
         pieces, data = Cursor(file["pieces"]), b""

@@ -1,0 +1,1 @@
+target_link_libraries(${name} PRIVATE sonde_ingest sonde_views)
