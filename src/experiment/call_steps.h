@@ -88,8 +88,9 @@ static inline uint64_t step_reader_varint(struct cursor *cursor)
 static inline struct step_reader step_reader_over(const struct calls_row *row, uint64_t time, size_t frame_count)
 {
     struct bytes steps = row->time < time ? (struct bytes){0} : row->steps;
-    return (struct step_reader){cursor_over(steps),        cursor_over(row->delays), cursor_over(row->values), row->time,
-                                row->time + row->duration, frame_count,              row->time < time};
+    return (struct step_reader){cursor_over(steps), cursor_over(row->delays),  cursor_over(row->values),
+                                row->time,          row->time + row->duration, frame_count,
+                                row->time < time};
 }
 
 /* False at the row's end, or if it is malformed. `depth` calls are open. A caller that wants the values reads one

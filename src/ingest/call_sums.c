@@ -7,7 +7,8 @@
 enum {
     FIRST_TABLE_SIZE = 16,
     MAX_TABLE_SIZE = 1 << 19,
-    SPARSE_TABLE_SIZE = 1 << 15, /* up to here a table is kept nearly empty, so that most paths have their first place */
+    SPARSE_TABLE_SIZE =
+        1 << 15, /* up to here a table is kept nearly empty, so that most paths have their first place */
     /* Recursion can make a new stack with nearly every call. Once the file has this many, a thread that has been along
      * MANY_PATHS makes no more. */
     MAX_STACKS = 1 << 20,

@@ -129,7 +129,7 @@ static bool cut_cycle(struct call_trace *trace, uint32_t frame, uint64_t time)
 }
 
 static void enter(struct call_trace *trace, enum call_entry entry, const struct traced_probe *probe, uint64_t slot,
-               uint64_t time)
+                  uint64_t time)
 {
     if (unlikely(depth_of(trace) == MAX_OPEN_CALLS)) {
         end_calls_above(trace, 0, STEP_UNFINISHED, time);
@@ -243,8 +243,8 @@ static const struct call_record *take_plain_records(struct call_trace *trace, co
             *step++ = STEP_RETURNED;
         } else {
             const struct traced_probe *probe = probe_of(record, feed);
-            if (unlikely(call_record_kind(record) != CALL_RECORD_ENTER || !probe || value_types_have_any(&probe->values) ||
-                         !is_just_below(slot, top)))
+            if (unlikely(call_record_kind(record) != CALL_RECORD_ENTER || !probe ||
+                         value_types_have_any(&probe->values) || !is_just_below(slot, top)))
                 break;
             uint32_t frame = probe->frame;
             top->self += time - last;

@@ -5,7 +5,8 @@
 
 #include "query/histogram.h"
 
-/* A call counts, with its whole duration, if it starts within the filters. `total` and `self` are the time within them. */
+/* A call counts, with its whole duration, if it starts within the filters. `total` and `self` are the time within them.
+ */
 struct call_stats {
     uint64_t self;
     uint64_t total;   /* a recursion counts once */

@@ -162,7 +162,7 @@ static void add_to_running(struct walk *walk, int change)
 {
     vec_for(call, &walk->threads[walk->thread].calls)
         if (call->stats)
-            call->stats->running += (uint32_t)change;
+            call->stats->running += (uint64_t)change;
 }
 
 static struct thread_state *switch_to(struct walk *walk, uint32_t id)

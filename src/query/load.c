@@ -113,7 +113,8 @@ static struct error *add_experiment(struct loader *loader, struct experiment *ex
     if (query->filters.has_ranks)
         return error_advise(error_create("%s has no ranks: it is not a recording of an MPI job", experiment->path),
                             "Choose processes with --process.");
-    if (query->detail == PROFILE_FUNCTIONS || query->detail == PROFILE_CALLS || filters_have_term(&query->filters, TERM_FOCUS))
+    if (query->detail == PROFILE_FUNCTIONS || query->detail == PROFILE_CALLS ||
+        filters_have_term(&query->filters, TERM_FOCUS))
         name_missing_frames(experiment);
 
     SCOPED(selection_deinit) struct selection selection = {0};

@@ -42,9 +42,9 @@ static struct error *check_query(const struct experiment *experiment, const stru
         return error_advise(error_create("%s has counts of calls, but not their sequence", experiment->path),
                             "Record with --calls in place of --count, or see: sonde report --view calls");
     if (filters->has_ranks || filters->cpus.count)
-        return error_advise(error_create("the calls in %s have no %s", experiment->path,
-                                         filters->has_ranks ? "rank" : "CPU"),
-                            "Choose them with --process or --thread.");
+        return error_advise(
+            error_create("the calls in %s have no %s", experiment->path, filters->has_ranks ? "rank" : "CPU"),
+            "Choose them with --process or --thread.");
     return NULL;
 }
 
@@ -132,7 +132,7 @@ struct error *replay_run(struct replay *replay, replay_sink *sink, void *context
     TRY(scan_for(replay, &replay->threads.count, 0));
     for (size_t i = 0; i < replay->threads.count; i++) {
         SCOPED(thread_replay_deinit)
-        struct thread_replay thread = {replay->experiment, &replay->selection, replay->query, sink, context,
+        struct thread_replay thread = {replay->experiment,      &replay->selection, replay->query, sink, context,
                                        replay->threads.items[i]};
         TRY(run_thread(replay, &thread));
         if (thread.is_stopped)

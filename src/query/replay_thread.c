@@ -57,7 +57,8 @@ static void enter(struct thread_replay *replay, uint32_t frame, enum call_entry 
     bool is_in_focus = !selection->frames || selection->frames[frame] || (caller && caller->is_in_focus);
     bool is_visible = is_in_focus && depth < replay->query.max_depth &&
                       !selection->hidden_objects[replay->experiment->frames.items[frame].object];
-    struct replayed_call call = {REPLAY_CALL, replay->thread, frame, depth, entry, STEP_RETURNED, replay->time, TIME_NEVER};
+    struct replayed_call call = {REPLAY_CALL, replay->thread, frame,        depth,
+                                 entry,       STEP_RETURNED,  replay->time, TIME_NEVER};
     vec_push(&replay->frames,
              (struct replay_frame){call, replay->arguments.size, depth + is_visible, is_in_focus, is_visible});
     replay->open_count += entry != ENTRY_UNTIMED;

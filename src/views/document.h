@@ -39,7 +39,8 @@ void render_json(FILE *out, const struct document *document, bool on_one_line);
  * Warnings are left to the caller. */
 void render_csv(FILE *out, const struct document *document);
 
-/* For a table that is too long to be held. The document has just that table, with no rows. CSV starts by rendering it. */
+/* For a table that is too long to be held. The document has just that table, with no rows. CSV starts by rendering it.
+ */
 void render_json_start(FILE *out, const struct document *document);
 void render_json_row(FILE *out, const struct table *table, const struct cell *cells, bool is_first);
 void render_json_end(FILE *out);

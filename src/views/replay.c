@@ -52,7 +52,8 @@ static const struct frame_label *label_of(struct listing *self, uint32_t frame)
     struct function_identity function = frame_level_function(self->experiment, frame, 0, &scratch);
     label->name = document_keep(&self->document, function.name);
     label->object = function.object_kind == OBJECT_MARKER ? NULL : path_base_name(function.object_path);
-    text_append_printable(&printable, text_bytes(function_name_in_form(&scratch, label->name, NAME_WITHOUT_PARAMETERS)));
+    text_append_printable(&printable,
+                          text_bytes(function_name_in_form(&scratch, label->name, NAME_WITHOUT_PARAMETERS)));
     label->short_name = document_keep(&self->document, buffer_text(&printable));
     return label;
 }
@@ -84,7 +85,8 @@ static void print_thread_heading(struct listing *self)
     const char *program = experiment->programs.items[process->program].name;
     SCOPED(buffer_deinit) struct buffer text = {0};
     buffer_format(&text, *thread->name ? "Thread %" PRIu32 " (%s)" : "Thread %" PRIu32 "%s", thread->tid, thread->name);
-    buffer_format(&text, *program ? " of process %" PRIu32 " (%s)" : " of process %" PRIu32 "%s", process->pid, program);
+    buffer_format(&text, *program ? " of process %" PRIu32 " (%s)" : " of process %" PRIu32 "%s", process->pid,
+                  program);
     if (self->count)
         printer_end_line(&self->printer);
     printer_paragraph(&self->printer, INK_BOLD, 0, buffer_text(&text));
@@ -97,7 +99,8 @@ static void append_times(struct buffer *line, const struct replayed_call *call)
     char start[sizeof "18446744073.709551615"] = "";
     if (call->event != REPLAY_EXIT)
         snprintf(start, sizeof start, "%" PRIu64 ".%09" PRIu64, call->start / SECOND, call->start % SECOND);
-    struct formatted duration = call->duration == TIME_NEVER ? (struct formatted){""} : format_amount(call->duration, "ns");
+    struct formatted duration =
+        call->duration == TIME_NEVER ? (struct formatted){""} : format_amount(call->duration, "ns");
     buffer_format(line, "%14s  %8s  %*s", start, duration.text, (int)(call->depth % INDENTED_LEVELS * 2), "");
     if (call->depth >= INDENTED_LEVELS)
         buffer_format(line, "[%zu] ", call->depth);
@@ -130,8 +133,8 @@ static void print_text(struct listing *self, const struct replayed_call *call)
 }
 
 static const struct table_column COLUMNS[] = {
-    {"event"}, {"pid"},      {"tid"},       {"depth"},  {"function"}, {"object"},
-    {"start"}, {"duration"}, {"arguments"}, {"result"}, {"tail"},     {"end"},    {0},
+    {"event"},    {"pid"},       {"tid"},    {"depth"}, {"function"}, {"object"}, {"start"},
+    {"duration"}, {"arguments"}, {"result"}, {"tail"},  {"end"},      {0},
 };
 
 static void print_row(struct listing *self, const struct replayed_call *call)

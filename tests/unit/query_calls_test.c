@@ -153,7 +153,8 @@ static void a_histogram_holds_numbers_of_any_size(void **state)
 static uint32_t named_frame(struct writer *writer, uint32_t object, const char *name)
 {
     uint32_t frame = writer_add_frame(writer, (struct frame_row){object});
-    writer_name_frame(writer, frame, (struct source_frames){.items = &(struct source_frame){.function = name}, .count = 1});
+    writer_name_frame(writer, frame,
+                      (struct source_frames){.items = &(struct source_frame){.function = name}, .count = 1});
     return frame;
 }
 
