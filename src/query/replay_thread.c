@@ -52,9 +52,9 @@ static void enter(struct thread_replay *replay, uint32_t frame, enum call_entry 
 {
     tell_ended_calls(replay);
     const struct selection *selection = replay->selection;
-    const struct replay_frame *caller = replay->frames.count ? vec_last(&replay->frames) : NULL;
-    size_t depth = caller ? caller->callee_depth : 0;
-    bool is_in_focus = !selection->frames || selection->frames[frame] || (caller && caller->is_in_focus);
+    struct replay_frame caller = replay->frames.count ? *vec_last(&replay->frames) : (struct replay_frame){0};
+    size_t depth = caller.callee_depth;
+    bool is_in_focus = !selection->frames || selection->frames[frame] || caller.is_in_focus;
     bool is_visible = is_in_focus && depth < replay->query.max_depth &&
                       !selection->hidden_objects[replay->experiment->frames.items[frame].object];
     struct replayed_call call = {REPLAY_CALL, replay->thread, frame,        depth,
