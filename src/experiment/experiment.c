@@ -193,7 +193,7 @@ static struct error *read_events(const struct experiment *experiment, const stru
     size_t count = batch->rows.size / sizeof *events;
     for (size_t i = 0; i < count; i++)
         if (events[i].thread >= experiment->threads.count || events[i].stack >= experiment->stacks.count ||
-            events[i].duration > TIME_NEVER - events[i].time)
+            events[i].other_stack >= experiment->stacks.count || events[i].duration > TIME_NEVER - events[i].time)
             return error_create("row %zu is out of range", i + 1);
     batch->events = events;
     batch->count = count;

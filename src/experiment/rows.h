@@ -137,6 +137,8 @@ struct event {
     uint32_t stack;
     uint32_t cpu_plus_one; /* 0 if the CPU is not known */
     uint64_t values[EVENT_VALUE_COUNT];
+    uint64_t key;         /* what it is about, such as a lock or a file; its kind says how that is numbered */
+    uint32_t other_stack; /* that of the other party, such as a lock's holder */
 };
 
 /* One term of a metric. Rows with the same name add up. */

@@ -34,7 +34,7 @@ TABLES = {
     9: ("mappings", _columns("process object time start size offset")),
     10: ("metrics", _columns("name* unit* description* event_kind value")),
     11: ("facts", _columns("key subject time number text*")),
-    12: ("events", _columns("time duration thread stack cpu_plus_one", ["value0", "value1", "value2", "value3"])),
+    12: ("events", _columns("time duration thread stack cpu_plus_one key other_stack", ["value0", "value1", "value2", "value3"])),
     14: ("resources", _columns("process known time duration", RESOURCES)),
     15: ("labels", _columns("name* is_removed from to threads*")),
     17: ("files", _columns("role object path* build_id* size modified hash pieces*")),
