@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "ingest/call_capture.h"
+#include "ingest/call_clock.h"
 #include "ingest/call_sums.h"
 #include "ingest/open_calls.h"
 
@@ -12,12 +13,13 @@
 /* A stamp that lies further after the clock's reading is garbage. */
 #define MAX_LEAD (60 * SECOND)
 
-enum { RECORDS_PER_BATCH = 1024, SCALE_BITS = 56 };
+enum { RECORDS_PER_BATCH = 1024 };
 
 struct call_trace {
     struct open_calls open;
     struct call_sums sums;
     struct call_capture capture;
+    struct call_clock clock;
     uint64_t time; /* of the latest step */
 
     /* The row that is being filled. */
@@ -198,18 +200,8 @@ static void take_record(struct call_trace *trace, struct call_record record, con
 struct feed {
     const struct traced_probe *probes;
     size_t probe_count;
-    struct stamp_clock clock;
-    int64_t scale; /* time_per_stamp, in fixed point */
+    struct call_clock clock;
 };
-
-/* It may be before the recording's start, or garbage. */
-static inline int64_t time_of(const struct call_record *record, const struct feed *feed)
-{
-    /* Scaled so that the answer is the upper half of the product. */
-    int64_t stamps = call_record_age(record, feed->clock.stamp) * (1 << (64 - SCALE_BITS));
-    int64_t age = (int64_t)((__int128)stamps * feed->scale >> 64);
-    return (int64_t)(feed->clock.time - (uint64_t)age);
-}
 
 static inline const struct traced_probe *probe_of(const struct call_record *record, const struct feed *feed)
 {
@@ -231,7 +223,7 @@ static const struct call_record *take_plain_records(struct call_trace *trace, co
     uint8_t *delay = buffer_reserve(&trace->delays, count * VARINT_MAX_BYTES);
     uint64_t last = trace->time;
     for (; record < end; record++) {
-        uint64_t time = (uint64_t)time_of(record, feed);
+        uint64_t time = (uint64_t)call_clock_time(&feed->clock, record);
         uint64_t slot = call_record_slot(record);
         if (unlikely(time - last >= sums->window_end - last))
             break;
@@ -274,7 +266,7 @@ static void take_records(struct call_trace *trace, const struct call_record *rec
     for (; record < end; record++) {
         if (can_take_plainly(trace) && (record = take_plain_records(trace, record, end, feed)) == end)
             return;
-        int64_t time = time_of(record, feed);
+        int64_t time = call_clock_time(&feed->clock, record);
         bool is_plausible = time >= (int64_t)trace->time && (uint64_t)time <= feed->clock.time + MAX_LEAD;
         take_record(trace, *record, probe_of(record, feed), is_plausible ? (uint64_t)time : trace->time);
     }
@@ -293,7 +285,10 @@ static void write_row(struct call_trace *trace, uint64_t end)
 void call_trace_feed(struct call_trace *trace, const struct call_record *records, size_t count,
                      const struct traced_probe *probes, size_t probe_count, struct stamp_clock clock)
 {
-    struct feed feed = {probes, probe_count, clock, (int64_t)(clock.time_per_stamp * (double)(1ULL << SCALE_BITS))};
+    if (count == 0)
+        return;
+    call_clock_set(&trace->clock, clock, records, count);
+    struct feed feed = {probes, probe_count, trace->clock};
     for (size_t done = 0; done < count; done += RECORDS_PER_BATCH) {
         take_records(trace, records + done, records + MIN(count, done + RECORDS_PER_BATCH), &feed);
         if (MAX(trace->steps.size, trace->values.size) >= ROW_SIZE)

@@ -149,6 +149,22 @@ static void stamps_are_scaled_and_never_go_back(void **state)
     assert_replay(&rig, list_times, "900+0 900+300 ");
 }
 
+static void a_new_reading_of_the_clock_does_not_bend_short_calls(void **state)
+{
+    SCOPED_VEC record_list records = parse("+a9 -9 +a9 -9 +a9 -9");
+    for (size_t i = 4; i < records.count; i++)
+        records.items[i].seal += SECOND << CALL_STAMP_SHIFT;
+    SCOPED(rig_deinit) struct rig rig;
+    rig_init(&rig);
+    for (size_t i = 0; i < records.count; i++) {
+        rig.clock = (struct stamp_clock){5000, i % 2 ? 5000 : 6000, 1};
+        rig.clock.time += i == 4 ? 500 : 0;
+        rig_feed(&rig, 0, records.items + i, 1);
+    }
+    rig_finish(&rig, 0);
+    assert_replay(&rig, list_times, "1010+10 1030+10 1000001550+10 ");
+}
+
 static void a_flush_charges_open_calls_and_late_records_keep_their_times(void **state)
 {
     SCOPED_VEC record_list records = parse("+a9 +b8 -8 -9 +c9");
@@ -251,6 +267,7 @@ int main(void)
         cmocka_unit_test(other_stacks_do_not_end_calls),
         cmocka_unit_test(values_have_their_places_and_types),
         cmocka_unit_test(stamps_are_scaled_and_never_go_back),
+        cmocka_unit_test(a_new_reading_of_the_clock_does_not_bend_short_calls),
         cmocka_unit_test(a_flush_charges_open_calls_and_late_records_keep_their_times),
         cmocka_unit_test(events_lie_where_their_calls_were),
         cmocka_unit_test(garbage_gives_balanced_calls),
