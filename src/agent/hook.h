@@ -49,6 +49,10 @@ uint64_t hook_caller(struct call_place place);
 void hook_write(struct wire_seat *seat, unsigned kind, const void *payload, size_t size,
                 const struct call_place *place);
 
-/* For probe_calls.c: the call with this slot has returned, or all up to it have been left. */
+/* The rest is for probe_calls.c. */
+
 void hooks_return(struct wire_seat *seat, uint64_t slot, uint64_t result);
-void hooks_leave(struct wire_seat *seat, uint64_t slot);
+/* A longjmp is about to leave all calls below `stack_pointer`. */
+void hooks_escape(struct wire_seat *seat, uint64_t stack_pointer);
+/* An exception leaves the innermost stub. Returns its slot if a hook was awaiting that, and else 0. */
+uint64_t hooks_unwind(struct wire_seat *seat);

@@ -3,7 +3,7 @@
  * A signal handler may come between any two instructions and make calls of its own. So a record's place is claimed in
  * one step, and the record is sealed in another. */
 #include "agent/agent.h"
-#include "agent/probe.h"
+#include "agent/hook.h"
 
 /* The ring keeps this many records free: for values, and for handlers that come after the check for room. */
 enum { RING_SLACK = 2048, TEXT_RECORDS = (MAX_VALUE_TEXT + 1) / sizeof(uint64_t) };
@@ -30,7 +30,7 @@ static bool await_room(struct wire_seat *seat)
         uint64_t limit = seat->tail + CALL_RING_RECORDS - RING_SLACK;
         const struct wire_desk *desk = probe_session->desk;
         if (seat->head < limit) {
-            seat->limit = desk && desk->settings.uses_ticks && !seat->awaited_count ? limit : 0;
+            seat->limit = desk && desk->settings.uses_ticks && !seat->awaited_count && !seat->pending_count ? limit : 0;
             return true;
         }
         if (!desk_is_live())
@@ -206,8 +206,12 @@ __attribute__((used)) static void return_slowly(const struct probe_registers *re
     if (!seat && !(seat = seat_find()))
         return;
     arch_local_add(&seat->open_stubs, -1);
+    if (seat->pending_count)
+        hooks_return(seat, slot, frame->operand);
     if (seat->is_timing)
         timers_return(seat, slot);
+    else if (!seat->traces_calls)
+        return;
     else if (seat->awaited_count)
         return_with_value(seat, slot, frame->operand);
     else
@@ -233,18 +237,24 @@ void calls_note_unwound(void)
     struct wire_seat *seat = seat_find();
     if (!seat)
         return;
+    uint64_t slot = hooks_unwind(seat);
     arch_local_add(&seat->open_stubs, -1);
     if (seat->is_timing)
         timers_unwind(seat);
-    else
+    else if (seat->traces_calls && slot)
+        write_one(seat, CALL_RECORD_ESCAPE, call_word(slot + ARCH_WORD_SIZE, 0));
+    else if (seat->traces_calls)
         write_one(seat, CALL_RECORD_UNWOUND, 0);
 }
 
 void calls_note_escape(uint64_t stack_pointer)
 {
     struct wire_seat *seat = seat_find();
-    if (seat && seat->is_timing)
+    if (!seat)
+        return;
+    hooks_escape(seat, stack_pointer);
+    if (seat->is_timing)
         timers_escape(seat, stack_pointer);
-    else if (seat && seat->open_stubs > 0)
+    else if (seat->traces_calls && seat->open_stubs > 0)
         write_one(seat, CALL_RECORD_ESCAPE, call_word(stack_pointer, 0));
 }

@@ -50,6 +50,7 @@ long probes_measure(const struct cost_request *request)
         return -ENOMEM;
     probes_init(true);
     bench->desk.settings = *request->settings;
+    bench->desk.settings.traces_calls = true;
     bench->desk.lifeline = FUTEX_TID_MASK;
     bench->desk.seat_count = 1;
     bench->session.seats[0] = &bench->seat;

@@ -6,7 +6,7 @@
 
 #include "agent/agent.h"
 #include "agent/hub.h"
-#include "agent/probe.h"
+#include "agent/stack.h"
 
 /* Another thread may map something where the recorder saw a gap. */
 enum { MAX_ATTEMPTS = 4 };
@@ -50,6 +50,11 @@ long probes_obey(struct order order)
         return stubs_make(order.size);
     case ORDER_OPEN_DESK:
         return probes_open(false);
+    case ORDER_ADD_MODULE:
+        return modules_add(&agent_probes.module);
+    case ORDER_DROP_MODULES:
+        modules_drop(order.address);
+        return 0;
     case ORDER_NAME_LAYOUT:
         agent_probes.layout = order.address;
         return 0;
@@ -76,9 +81,11 @@ static long obey_all(const struct order *orders)
     long memory_fd = SYSCALL(openat, AT_FDCWD, (long)"/proc/self/mem", O_WRONLY | O_CLOEXEC);
     long result = 0;
     for (const struct order *order = orders; order->kind != ORDER_END && result == 0;) {
+        if (order->kind == ORDER_ADD_MODULE)
+            agent_probes.module = *(const struct wire_module *)(order + 1);
         result = order->kind == ORDER_WRITE ? write_code(memory_fd, order) : probes_obey(*order);
         order = (const struct order *)((const uint64_t *)(order + 1) +
-                                       (order->kind == ORDER_WRITE ? (order->size + 7) / 8 : 0));
+                                       (order_has_bytes(*order) ? (order->size + 7) / 8 : 0));
     }
     if (memory_fd >= 0)
         SYSCALL(close, memory_fd);

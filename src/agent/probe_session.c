@@ -9,6 +9,7 @@
 #include "agent/hub.h"
 #include "agent/probe.h"
 #include "agent/shared_memory.h"
+#include "agent/stack.h"
 
 enum { TID_TAKEN = -1, MAX_NAPS = 500 };
 
@@ -133,8 +134,10 @@ void probes_release(void)
 {
     for (struct probe_session *next, *session = atomic_exchange(&silenced_sessions, NULL); session; session = next) {
         next = session->next_silenced;
-        for (size_t i = 0; i < MAX_SEATS; i++)
+        for (size_t i = 0; i < MAX_SEATS; i++) {
+            tracker_destroy(session->seats[i] ? session->seats[i]->tracker : NULL);
             kernel_unmap(session->seats[i], sizeof(struct wire_seat));
+        }
         kernel_unmap(session->desk, sizeof *session->desk);
         kernel_unmap(session, sizeof *session);
     }
@@ -221,6 +224,7 @@ static struct wire_seat *seat_thread(struct probe_session *session, uint64_t bas
     if (!seat)
         return NULL;
     seat->is_timing = session->desk->settings.mode != DESK_TRACES;
+    seat->traces_calls = session->desk->settings.traces_calls;
     seat->tid_in_libc = word ? word : (const int32_t *)&seat->tid;
     seat->thread_base = base;
     seat->tid = tid;

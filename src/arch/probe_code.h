@@ -96,6 +96,14 @@ static inline uint64_t arch_thread_base(void)
     return base;
 }
 
+static inline void arch_call_on_stack(void (*function)(void *argument), void *argument, void *stack_top)
+{
+    __asm__ volatile("mov %%rsp, %%rbx\nmov %2, %%rsp\ncall *%1\nmov %%rbx, %%rsp"
+                     : "+D"(argument), "+a"(function), "+d"(stack_top)
+                     :
+                     : "rbx", "rcx", "rsi", "r8", "r9", "r10", "r11", "memory", "cc");
+}
+
 enum { ARCH_HWCAP2_THREAD_BASE = 2, ARCH_RETURN_OPCODE = 0xc3 };
 
 /* These two are one step for a signal handler, but not for another thread. */

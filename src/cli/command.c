@@ -37,7 +37,7 @@ static struct error *parse_option(struct arguments *arguments, char ***word)
     const char *value = text[length] ? text + length + is_long : NULL;
     if (value && !spec->value)
         return error_create("--%s takes no value", spec->name);
-    if (!value && spec->value) {
+    if (!value && spec->value && !option_may_lack_value(spec)) {
         value = *++*word;
         if (!value)
             return error_create("%s needs a value: %s", text, spec->value);

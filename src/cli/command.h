@@ -23,6 +23,12 @@ struct option_spec {
     const char *help;
 };
 
+/* Its value is then written as "[=VALUE]", and can only be given after an equals sign. */
+static inline bool option_may_lack_value(const struct option_spec *spec)
+{
+    return spec->value && spec->value[0] == '[';
+}
+
 /* A list of these ends with one that has no command line. */
 struct example {
     const char *command_line;

@@ -21,7 +21,8 @@ static void print_wrapped(FILE *out, const char *text, int indent)
 static void print_option(FILE *out, const struct option_spec *spec)
 {
     int column = spec->letter ? fprintf(out, "  -%c, ", spec->letter) : fprintf(out, "      ");
-    column += fprintf(out, "--%s %s", spec->name, spec->value ? spec->value : "");
+    column +=
+        fprintf(out, "--%s%s%s", spec->name, option_may_lack_value(spec) ? "" : " ", spec->value ? spec->value : "");
     if (column >= OPTION_WIDTH) {
         fputc('\n', out);
         column = 0;

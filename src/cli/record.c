@@ -27,6 +27,9 @@ static const struct option_spec OPTIONS[] = {
     {"count", 0, "PATTERN", "Only count their entries, which costs far less."},
     {"values", 0, "SPEC",
      "Like --calls, with arguments and result: 'open(str,int)=int'. Types: int, long, ptr, str, _."},
+    {"heap", 0, "[=all|sampled]", "Trace every allocation and free, or take byte-weighted samples of them."},
+    {"locks", 0, NULL, "Trace waits on locks, who held them, and deadlocks."},
+    {"io", 0, NULL, "Trace calls on files, pipes and sockets."},
     {"allow-traps", 0, NULL, "Use breakpoints where no jump fits. They kill a thread that blocks SIGTRAP."},
     {"no-cpu", 0, NULL, "Record only the probes, not CPU time and waiting."},
     {"quiet", 'q', NULL, "Print no summary."},
@@ -57,6 +60,18 @@ static struct error *read_target(const struct arguments *arguments, struct recor
     if (!options->pids.count && !options->command && !options->whole_machine)
         return error_create("nothing to record: give a command, -p PID or -a");
     return options->with_descendants && !options->pids.count ? error_create("--descendants needs -p") : NULL;
+}
+
+static struct error *read_collectors(const struct arguments *arguments, struct collector_options *collecting)
+{
+    const char *heap = arguments_get(arguments, "heap");
+    collecting->is_wanted[COLLECTOR_HEAP] = heap;
+    collecting->is_wanted[COLLECTOR_LOCKS] = arguments_get(arguments, "locks");
+    collecting->is_wanted[COLLECTOR_IO] = arguments_get(arguments, "io");
+    collecting->samples_heap = heap && strcmp(heap, "sampled") == 0;
+    if (heap && *heap && !collecting->samples_heap && strcmp(heap, "all") != 0)
+        return error_create("--heap is all or sampled, not '%s'", heap);
+    return NULL;
 }
 
 static struct error *read_options(const struct arguments *arguments, struct record_options *options)
@@ -90,9 +105,10 @@ static struct error *read_options(const struct arguments *arguments, struct reco
     if (options->interval < MIN_INTERVAL)
         return error_create("--interval must be at least 0.01 seconds");
     TRY(probing_from_arguments(arguments, PROBE_TRACE, &options->probing));
-    if (options->skips_cpu && !options->probing.requests.count)
-        return error_create("--no-cpu leaves nothing to record: add --calls or --count");
-    if (options->probing.requests.count && arguments_get(arguments, "all"))
+    TRY(read_collectors(arguments, &options->collecting));
+    if (options->skips_cpu && !record_needs_probes(options))
+        return error_create("--no-cpu leaves nothing to record: add --calls, --count, --heap, --locks or --io");
+    if (record_needs_probes(options) && arguments_get(arguments, "all"))
         return error_create("probes go into a command or -p PID, not the whole machine");
     return read_target(arguments, options);
 }

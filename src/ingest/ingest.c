@@ -1,5 +1,8 @@
 #include "ingest/ingest.h"
 
+#include "os/file.h"
+#include "os/process.h"
+
 void ingest_init(struct ingest *ingest, struct writer *writer)
 {
     struct namer *namer = namer_create();
@@ -34,9 +37,26 @@ void ingest_mapping(struct ingest *ingest, struct address_space *space, uint32_t
         mapping.can_unwind = true;
         mapping.bias = mapping.start - mapping.offset - delta;
     }
-    if (address_space_map(space, mapping, &ingest->objects))
+    if (address_space_map(space, mapping, &ingest->objects) && process)
         writer_add_mapping(ingest->writer,
                            (struct mapping_row){process, known->id, time, mapping.start, report->size, mapping.offset});
+}
+
+void ingest_scan_mappings(struct ingest *ingest, struct address_space *space, uint32_t process, pid_t tid,
+                          uint64_t time)
+{
+    SCOPED(buffer_deinit) struct buffer maps = {0};
+    if (!file_read(&maps, "/proc/%d/maps", tid))
+        return;
+    struct process_mapping line;
+    for (char *text = (char *)buffer_text(&maps); process_next_mapping(&text, &line);) {
+        struct mapping_report report = {tid,         line.start, line.end - line.start,
+                                        line.offset, line.path,  .inode = line.inode};
+        const struct mapping *known = address_space_find(space, (struct run_address){line.start});
+        bool is_known = known && known->end >= line.end && strcmp(known->known->path, line.path) == 0;
+        if (line.is_executable && !is_known)
+            ingest_mapping(ingest, space, process, time, &report);
+    }
 }
 
 static uint32_t intern_frame(struct ingest *ingest, struct known_object *known, struct object_offset offset)

@@ -17,9 +17,14 @@ void ingest_init(struct ingest *ingest, struct writer *writer);
 /* Every address space must have been cleared. */
 void ingest_deinit(struct ingest *ingest);
 
-/* Opens the object if need be, and adds the mapping to `space` and to the file. `process` is a row's ID. */
+/* Opens the object if need be, and adds the mapping to `space` and to the file. `process` is a row's ID; with 0, the
+ * file gets no row. */
 void ingest_mapping(struct ingest *ingest, struct address_space *space, uint32_t process, uint64_t time,
                     const struct mapping_report *report);
+
+/* Likewise for those that /proc lists for a thread. */
+void ingest_scan_mappings(struct ingest *ingest, struct address_space *space, uint32_t process, pid_t tid,
+                          uint64_t time);
 
 /* These give the ID of a frame. */
 uint32_t ingest_frame(struct ingest *ingest, struct address_space *space, struct run_address address);

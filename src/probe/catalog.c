@@ -36,7 +36,8 @@ enum prelude_kind site_prelude_kind(enum probe_routine routine)
 {
     if (routine == ROUTINE_FIND_OBJECT || routine == ROUTINE_ITERATE_OBJECTS)
         return PRELUDE_REPLACE;
-    bool diverts = routine == ROUTINE_TRACE || routine == ROUTINE_TRACE_VALUES || routine == ROUTINE_TIME;
+    bool diverts = routine == ROUTINE_TRACE || routine == ROUTINE_TRACE_VALUES || routine == ROUTINE_TIME ||
+                   routine >= ROUTINE_FIRST_OF_COLLECTORS;
     return diverts ? PRELUDE_DIVERT : PRELUDE_CALL;
 }
 
@@ -78,6 +79,7 @@ void catalog_deinit(struct catalog *catalog)
     vec_deinit(&catalog->by_key);
     vec_deinit(&catalog->probes);
     vec_deinit(&catalog->wanted);
+    vec_deinit(&catalog->hooks);
     string_pool_deinit(&catalog->keys);
 }
 
@@ -103,6 +105,7 @@ void catalog_add(struct catalog *catalog, struct probe_request request)
         else
             request.values = (struct value_types){0};
     }
+    catalog->settings.traces_calls |= request.kind == PROBE_TRACE;
     request.pattern = xstrdup(request.pattern);
     vec_push(&catalog->wanted, (struct wanted){request});
     catalog->generation++;
@@ -187,7 +190,7 @@ static void choose(struct choice *choice, const struct probe_request *request, c
     choice->selection->probe_count += site->probe == ID_NONE;
     choice->selection->needs_stubs |= kind != PROBE_COUNT;
     uint32_t list = captures ? (uint32_t)find_value_list(catalog, &request->values) : 0;
-    *site = (struct site){id, routine, list << PROBE_ID_BITS | id, site->hook};
+    *site = (struct site){id, routine, list << PROBE_ID_BITS | id, site->hook, site->hook_operand};
     probe->kind = kind;
     probe->values = captures ? request->values : (struct value_types){0};
 }
@@ -203,7 +206,7 @@ static void choose_hooks(struct choice *choice)
 {
     struct function_index *index = choice->code->index;
     bool is_preloaded = choice->circumstances & IS_PRELOADED;
-    bool probes_returns = choice->catalog->settings.mode != DESK_TRACES;
+    bool probes_returns = choice->catalog->settings.mode != DESK_TRACES || choice->catalog->hooks.count;
     vec_for(wanted, &choice->catalog->wanted)
         probes_returns |= wanted->request.kind != PROBE_COUNT;
 
@@ -221,6 +224,24 @@ static void choose_hooks(struct choice *choice)
         choice->return_obstacle = "without symbols, a static program's unwinder or moving stacks cannot be seen to";
 }
 
+/* In Go and the like, a function of the same name is something else. */
+static void choose_collectors_hooks(struct choice *choice)
+{
+    struct function function;
+    vec_for(hook, &choice->catalog->hooks) {
+        if ((!hook->is_anywhere && !is_part_of_runtime(choice)) || choice->return_obstacle ||
+            !function_index_find(choice->code->index, hook->symbol, &function))
+            continue;
+        struct site *site = site_of(choice, &function);
+        if (site->hook != NO_HOOK)
+            continue;
+        site->hook = hook->routine;
+        site->hook_operand = hook->operand;
+        choice->selection->probe_count++;
+        choice->selection->needs_stubs = true;
+    }
+}
+
 static void size_preludes(struct selection *selection)
 {
     for (size_t i = 0; i < selection->sites.count; i++) {
@@ -230,9 +251,10 @@ static void size_preludes(struct selection *selection)
             request->prelude_size += (uint32_t)prelude_size(site_prelude_kind(site->hook));
         if (site->probe != ID_NONE)
             request->prelude_size += (uint32_t)prelude_size(site_prelude_kind(site->routine));
-        uint64_t word = request->function.address ^ (uint64_t)(site->operand << 8 | site->routine << 4 | site->hook)
-                                                        << 32;
-        selection->key = (selection->key ^ word) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+        const uint64_t words[] = {request->function.address, id_pair(site->routine, site->operand),
+                                  id_pair(site->hook, site->hook_operand)};
+        for (size_t at = 0; at < COUNT_OF(words); at++)
+            selection->key = (selection->key ^ selection->key >> 32 ^ words[at]) * UINT64_C(0x9e3779b97f4a7c15) + 1;
     }
 }
 
@@ -243,6 +265,7 @@ static struct selection *make_selection(struct catalog *catalog, struct known_co
     struct choice choice = {catalog, code, circumstances, selection};
     if (is_part_of_runtime(&choice))
         choose_hooks(&choice);
+    choose_collectors_hooks(&choice);
     SCOPED_VEC function_list found = {0};
     vec_for(wanted, &catalog->wanted) {
         found.count = 0;
@@ -279,6 +302,34 @@ static struct known_code *find_code(struct catalog *catalog, const struct mappin
     return catalog->by_key.items[id];
 }
 
+static struct wire_range link_range(struct module_range range)
+{
+    return (struct wire_range){range.address, range.bytes.size};
+}
+
+static void describe(struct known_code *code, const struct mapping_report *report)
+{
+    uint64_t delta;
+    if (!object_is_native(code->object) ||
+        !object_mapping_delta(code->object, (struct object_offset){report->offset}, report->size, &delta))
+        return;
+    const struct unwind_module *module = object_unwind_module(code->object);
+    code->module = (struct wire_module){0,
+                                        -delta,
+                                        module->entry,
+                                        link_range(module->code[0]),
+                                        link_range(module->eh_frame.frames),
+                                        link_range(module->eh_frame.header)};
+}
+
+bool catalog_describe(struct catalog *catalog, const struct mapping_report *report, struct wire_module *module)
+{
+    *module = find_code(catalog, report)->module;
+    module->mapping = report->start;
+    module->bias += report->start - report->offset;
+    return module->code.size;
+}
+
 static bool open_code(struct catalog *catalog, struct known_code *code, const struct mapping_report *report)
 {
     bool is_partial;
@@ -290,6 +341,8 @@ static bool open_code(struct catalog *catalog, struct known_code *code, const st
             catalog->listener.on_warning(catalog->listener.context, text);
     } else if (!code->index) {
         code->index = function_index_create(code->object, code->path);
+        if (catalog->hooks.count)
+            describe(code, report);
     }
     return !err;
 }

@@ -44,6 +44,7 @@ struct site {
     enum probe_routine routine;
     uint32_t operand;
     uint32_t hook; /* a routine, whose prelude comes first, or NO_HOOK */
+    uint32_t hook_operand;
 };
 
 /* The probes and hooks of one object. It never changes, and lives as long as the catalog. */
@@ -52,7 +53,7 @@ struct selection {
     VEC(struct site_request) requests;
     VEC(struct site) sites; /* likewise by request */
     uint64_t key;           /* the same for the same choice */
-    size_t probe_count;
+    size_t probe_count;     /* with the hooks of collectors */
     bool needs_stubs;
     struct plan *plan;
 };
@@ -62,6 +63,7 @@ struct known_code {
     struct object *object; /* NULL while nothing in it is wanted */
     struct function_index *index;
     struct id_map probe_by_address;
+    struct wire_module module; /* for a mapping at address 0; known only if there are `hooks` */
     uint32_t generation;
     uint8_t decided; /* a bit for each of the circumstances */
     struct selection *selections[CIRCUMSTANCES];
@@ -84,7 +86,8 @@ struct catalog {
     struct catalog_listener listener;
     bool allows_traps;
     VEC(struct wanted) wanted;
-    uint32_t generation; /* changes with `wanted` */
+    uint32_t generation;         /* changes with `wanted` */
+    VEC(struct hook_spec) hooks; /* set before the first selection */
     VEC(struct probe) probes;
     struct desk_settings settings;
     size_t value_list_count;
@@ -103,6 +106,8 @@ bool catalog_remove(struct catalog *catalog, const char *pattern);
 /* NULL if nothing in the mapped object is wanted. */
 const struct selection *catalog_select(struct catalog *catalog, const struct mapping_report *report,
                                        unsigned circumstances);
+/* How the agent can unwind an object that has been through catalog_select. False if it cannot. */
+bool catalog_describe(struct catalog *catalog, const struct mapping_report *report, struct wire_module *module);
 /* A plan that also respects the trampolines of `earlier`, which threads may still be in. */
 const struct plan *catalog_replan(struct catalog *catalog, const struct selection *selection,
                                   const struct plan *earlier);

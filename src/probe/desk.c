@@ -81,6 +81,10 @@ void desk_update(struct desk *desk)
         }
         if (seat->inner_tid)
             seat->head = __atomic_load_n(&seat->shared->head, __ATOMIC_ACQUIRE);
+        if (seat->inner_tid)
+            seat->event_head = __atomic_load_n(&seat->shared->event_head, __ATOMIC_ACQUIRE);
+        if (seat->event_head - seat->event_tail > EVENT_RING_UNITS)
+            seat->shared->event_tail = seat->event_tail = seat->event_head;
         if (seat->head - seat->tail > CALL_RING_RECORDS)
             seat_consume(seat, seat->head - seat->tail);
     }
@@ -100,7 +104,10 @@ void seat_free(struct seat *seat, size_t probe_count)
     seat->counts_taken.count = 0;
     seat->inner_tid = seat->tid = 0;
     seat->has_ended = false;
-    shared->running_count = shared->awaited_count = 0;
+    shared->running_count = shared->awaited_count = shared->pending_count = 0;
+    memset(shared->heap_words, 0, sizeof shared->heap_words);
+    memset(shared->lock_words, 0, sizeof shared->lock_words);
+    memset(shared->io_words, 0, sizeof shared->io_words);
     shared->open_stubs = 0;
     shared->is_busy = false;
     shared->thread_base = UINT64_MAX;

@@ -15,8 +15,13 @@ struct seat {
     bool has_ended;  /* its thread has, so what it holds is final */
     uint64_t tail;
     uint64_t head; /* as of the last update */
+    uint64_t event_tail;
+    uint64_t event_head;
+    bool is_past_hole; /* the start of the next event is being searched for */
     VEC(uint64_t) counts_taken;
+    /* The listener's. */
     void *user;
+    void *hooks;
 };
 
 struct desk {
@@ -28,6 +33,11 @@ struct desk {
     VEC(struct seat) seats;
     struct agent_hub *hub;
     struct lifeline *lifeline;
+    /* Of its program. */
+    bool is_forked;
+    bool was_running;
+    bool was_replaced; /* by an exec */
+    void *hooks;       /* the listener's */
 };
 
 /* Takes over the agent's new memfd, which stays the caller's to close. Returns NULL with errno set. */

@@ -35,6 +35,7 @@ static struct probed_process *greet(struct probes *probes, const struct wire_cal
         (call->kind == CALL_DESK && process->desk)) {
         process = probes_add_process(probes, call->pid);
         probes->status.programs += !state.layout;
+        process->is_forked = state.layout;
     }
     process->state = state;
     /* The desk is opened among the orders, before they have named the new layout. */
@@ -75,11 +76,16 @@ static void take_memfd(struct probes *probes, const struct wire_call *call)
     SCOPED_FD int memfd = agent_memory_open(call->pid, call->argument);
     struct probed_process *process = memfd < 0 ? NULL : greet(probes, call, memfd);
     if (process && call->kind == CALL_OBJECTS) {
+        probes_tell_of_desk(probes, process, DESK_OBJECTS_CHANGE);
         send_orders(probes, process, memfd);
         return;
     }
     if (process && ftruncate(memfd, 0) == 0)
         process->desk = desk_open(call->pid, memfd, &probes->catalog.settings, probes->agents->hub);
+    if (process && process->desk) {
+        process->desk->is_forked = process->is_forked;
+        probes_tell_of_desk(probes, process, DESK_OBJECTS_CHANGE);
+    }
     if (!process || !process->desk)
         probes_warn(probes, "calls in process %d are missed: cannot share memory with it: %s", call->pid,
                     strerror(errno));
@@ -95,6 +101,7 @@ static void answer(void *context)
 
 static void note_leaving(struct probes *probes, const struct wire_call *call)
 {
+    probes_note_exec(probes, call->pid);
     if (call->argument == PRELOAD_PRIVILEGED || call->argument == PRELOAD_OTHER_MACHINE)
         probes_warn(probes, "%s has no probes: it is %s", call->name,
                     call->argument == PRELOAD_PRIVILEGED ? "set-user-ID or unreadable" : "a 32-bit program");

@@ -20,12 +20,13 @@ void layout_release(struct layout *layout)
     vec_for(region, &layout->regions)
         region_release(*region);
     vec_deinit(&layout->regions);
+    vec_deinit(&layout->modules);
     free(layout);
 }
 
 size_t layout_memory(const struct layout *layout)
 {
-    size_t size = sizeof *layout;
+    size_t size = sizeof *layout + layout->modules.count * sizeof(struct wire_module);
     vec_for(region, &layout->regions)
         size += sizeof **region + 3 * (*region)->contents.size;
     return size;
@@ -34,7 +35,7 @@ size_t layout_memory(const struct layout *layout)
 void order_append(struct buffer *orders, struct order order, const void *data)
 {
     buffer_append(orders, &order, sizeof order);
-    if (order.kind == ORDER_WRITE)
+    if (order_has_bytes(order))
         buffer_append(orders, data, order.size);
     while (orders->size % sizeof(uint64_t))
         buffer_append_byte(orders, 0);
@@ -203,6 +204,36 @@ static const struct region *region_of(const struct layout *layout, const struct 
     return NULL;
 }
 
+static bool has_module(const struct layout *layout, const struct wire_module *module)
+{
+    for (size_t i = 0; layout && i < layout->modules.count; i++)
+        if (memcmp(&layout->modules.items[i], module, sizeof *module) == 0)
+            return true;
+    return false;
+}
+
+/* The hooks of collectors unwind in the process. */
+static void revise_modules(struct reviser *self)
+{
+    const struct layout *old = self->request->old;
+    struct layout *layout = self->revision->layout;
+    size_t before = self->writes.size;
+    struct wire_module described;
+    vec_for(code, &self->survey.code)
+        if (catalog_describe(self->request->catalog, &code->report, &described))
+            vec_push(&layout->modules, described);
+    if (!old)
+        order_append(&self->writes, (struct order){ORDER_DROP_MODULES}, NULL);
+    for (size_t i = 0; old && i < old->modules.count; i++)
+        if (!has_module(layout, &old->modules.items[i]))
+            order_append(&self->writes, (struct order){ORDER_DROP_MODULES, .address = old->modules.items[i].mapping},
+                         NULL);
+    vec_for(module, &layout->modules)
+        if (!has_module(old, module))
+            order_append(&self->writes, (struct order){ORDER_ADD_MODULE, sizeof *module}, module);
+    self->revision->is_void &= self->writes.size == before;
+}
+
 /* What may fail comes first. */
 static void complete_orders(struct reviser *self)
 {
@@ -235,6 +266,8 @@ static void revise(struct reviser *self)
                        replaced && replaced->selection->code == selection->code ? replaced : NULL);
     }
     revision->is_void &= revision->added.count == 0;
+    if (self->request->catalog->hooks.count)
+        revise_modules(self);
     complete_orders(self);
 }
 

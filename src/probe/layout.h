@@ -9,6 +9,7 @@ struct layout {
     uint64_t id;
     uint32_t users;
     VEC(struct region *) regions;
+    VEC(struct wire_module) modules; /* that the agent has been told of */
 };
 
 void layout_release(struct layout *layout);
@@ -44,5 +45,5 @@ struct revision {
 bool revision_init(struct revision *revision, const struct revision_request *request);
 void revision_deinit(struct revision *revision);
 
-/* `data` is for ORDER_WRITE. */
+/* `data` is for an order that has bytes. */
 void order_append(struct buffer *orders, struct order order, const void *data);

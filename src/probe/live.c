@@ -110,6 +110,9 @@ static long open_desk(struct probes *probes, struct probed_process *process, str
     tracee->context = &offer;
     long result = live_ask(probes, process, tracee, AGENT_OPEN_DESK);
     tracee->on_syscall = NULL;
+    if (process->desk)
+        process->desk->was_running = process->was_running;
+    probes_tell_of_desk(probes, process, DESK_OBJECTS_CHANGE);
     return result;
 }
 
@@ -120,8 +123,11 @@ static long obey(struct probes *probes, struct probed_process *process, struct t
     while (result == 0 && cursor_left(&cursor)) {
         struct order order;
         memcpy(&order, cursor_bytes(&cursor, sizeof order).data, sizeof order);
+        struct bytes bytes = cursor_bytes(&cursor, order_has_bytes(order) ? (order.size + 7) & ~7U : 0);
+        if (order.kind == ORDER_ADD_MODULE)
+            tracee_write(tracee, process->state.address + offsetof(struct agent_probes, module), bytes.data,
+                         order.size);
         if (order.kind == ORDER_WRITE) {
-            struct bytes bytes = cursor_bytes(&cursor, (order.size + 7) & ~7U);
             result = tracee_write(tracee, order.address, bytes.data, order.size) ? 0 : -EIO;
         } else {
             tracee_write(tracee, process->state.address + offsetof(struct agent_probes, order), &order, sizeof order);

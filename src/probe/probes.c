@@ -75,8 +75,22 @@ void probes_end_process(struct probes *probes, struct probed_process *process)
     process->has_ended = true;
 }
 
+void probes_tell_of_desk(struct probes *probes, const struct probed_process *process, enum desk_moment moment)
+{
+    if (process->desk && probes->listener.on_desk)
+        probes->listener.on_desk(probes->listener.catalog.context, process->desk, moment);
+}
+
+void probes_note_exec(struct probes *probes, pid_t pid)
+{
+    uint32_t index = id_map_get(&probes->process_by_pid, (uint64_t)pid);
+    if (index != ID_NONE && probes->processes.items[index]->desk)
+        probes->processes.items[index]->desk->was_replaced = true;
+}
+
 struct probed_process *probes_add_process(struct probes *probes, pid_t pid)
 {
+    probes_note_exec(probes, pid);
     uint32_t index = id_map_get(&probes->process_by_pid, (uint64_t)pid);
     if (index != ID_NONE)
         probes_end_process(probes, probes->processes.items[index]);
@@ -174,6 +188,7 @@ struct error *probes_attach(struct probes *probes, pid_t pid)
     struct error *err = agents_open_image(probes->agents);
     if (!err && !(err = errand_check(pid))) {
         struct probed_process *process = probes_add_process(probes, pid);
+        process->was_running = true;
         probes->status.programs++;
         long result = live_enter(probes, process);
         err = result == 0 ? NULL : errand_explain(pid, result);
@@ -203,9 +218,11 @@ static void read_desk(struct probes *probes, struct desk *desk)
 
 void probes_read_seats(struct probes *probes)
 {
-    vec_for(process, &probes->processes)
+    vec_for(process, &probes->processes) {
+        probes_tell_of_desk(probes, *process, DESK_IS_READ);
         if ((*process)->desk)
             read_desk(probes, (*process)->desk);
+    }
 }
 
 static void bury(struct probes *probes, size_t index)
@@ -213,11 +230,15 @@ static void bury(struct probes *probes, size_t index)
     struct probed_process *process = probes->processes.items[index];
     if (process->desk) {
         desk_update(process->desk);
+        vec_for(seat, &process->desk->seats)
+            seat->has_ended = seat->inner_tid != 0;
+        probes_tell_of_desk(probes, process, DESK_IS_READ);
         vec_for(seat, &process->desk->seats) {
             seat->has_ended = true;
             if (seat->inner_tid)
                 probes->listener.on_seat(probes->listener.catalog.context, seat);
         }
+        probes_tell_of_desk(probes, process, DESK_IS_EMPTY);
     }
     destroy_process(probes, process);
     vec_swap_remove(&probes->processes, index);

@@ -7,6 +7,12 @@
 #include "probe/desk.h"
 #include "probe/veil.h"
 
+enum desk_moment {
+    DESK_IS_READ,
+    DESK_OBJECTS_CHANGE, /* the process waits, before or after the change */
+    DESK_IS_EMPTY,       /* for good; its seats have ended */
+};
+
 struct probes_listener {
     struct catalog_listener catalog; /* its context serves these too */
     /* Optional. A probe is about to be put in place for the first time. */
@@ -14,6 +20,8 @@ struct probes_listener {
                      struct object_offset offset);
     /* In each drain, for each thread that has met a probe. Once `has_ended` is set, it is the last time. */
     void (*on_seat)(void *context, struct seat *seat);
+    /* Optional. Before the desk's seats are read, and at the other moments. */
+    void (*on_desk)(void *context, struct desk *desk, enum desk_moment moment);
 };
 
 struct probes_options {

@@ -12,6 +12,8 @@ struct probed_process {
     struct desk *desk;         /* NULL until it has probes */
     struct veil veil;
     bool has_ended;
+    bool was_running; /* when it was attached to */
+    bool is_forked;
     int failures; /* of its orders, in a row */
 };
 
@@ -38,6 +40,9 @@ void probes_end_process(struct probes *probes, struct probed_process *process);
 /* Works out the process's next layout. Call revision_deinit whatever it returns. */
 bool probes_revise(struct probes *probes, struct probed_process *process, bool is_live, struct revision *revision);
 void probes_remember_layout(struct probes *probes, struct layout *layout);
+void probes_tell_of_desk(struct probes *probes, const struct probed_process *process, enum desk_moment moment);
+/* It is about to exec, or has. */
+void probes_note_exec(struct probes *probes, pid_t pid);
 void probes_read_seats(struct probes *probes);
 void process_set_layout(struct probed_process *process, struct layout *layout);
 

@@ -5,7 +5,7 @@
 #include "os/file.h"
 #include "os/process.h"
 
-enum { CODE_OFFSET = 192, MAX_REGION_SIZE = 1 << 30 };
+enum { CODE_OFFSET = 256, MAX_REGION_SIZE = 1 << 30 };
 /* The log's entry for a plain jump takes 26 bytes. */
 enum { USUAL_LOG_ENTRY = 48 };
 _Static_assert(sizeof(struct region_header) <= CODE_OFFSET, "the trampolines follow the header");
@@ -52,7 +52,7 @@ static void write_prelude(void *context, size_t index, uint64_t address, uint8_t
 {
     const struct making *making = context;
     const struct site *site = &making->request->selection->sites.items[index];
-    size_t size = site->hook == NO_HOOK ? 0 : write_one_prelude(making, site->hook, 0, address, code);
+    size_t size = site->hook == NO_HOOK ? 0 : write_one_prelude(making, site->hook, site->hook_operand, address, code);
     if (site->probe != ID_NONE)
         write_one_prelude(making, site->routine, site->operand, address + size, code + size);
 }

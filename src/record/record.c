@@ -223,8 +223,9 @@ static struct error *start_engine(struct recorder *self)
     const char *name = options->engine;
     TRY(engines_create(&self->recording, &request, &name, &self->engine));
     preamble_write(self->recording.writer, options, name);
-    if (options->probing.requests.count)
-        TRY(tracer_create(&self->recording, self->engine->agents, &options->probing, options->tell));
+    if (record_needs_probes(options))
+        TRY(tracer_create(&self->recording, self->engine->agents, &options->probing, &options->collecting,
+                          options->tell));
     if (options->skips_cpu) {
         self->engine->set_paused(self->engine, true);
         self->control.keeps_engine_paused = self->control.was_ever_paused = true;

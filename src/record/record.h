@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/process.h"
+#include "record/collector.h"
 #include "record/prober.h"
 
 /* It has a command, some `pids`, or the whole machine, which may go with a command. */
@@ -17,6 +18,7 @@ struct record_options {
 
     bool skips_cpu; /* and waiting */
     struct probing probing;
+    struct collector_options collecting;
 
     char *const *command; /* ended by NULL */
     pid_list pids;
@@ -26,6 +28,13 @@ struct record_options {
     /* Told at once of what should not wait for the end of the run. It owns the error. */
     void (*tell)(struct error *err);
 };
+
+static inline bool record_needs_probes(const struct record_options *options)
+{
+    const bool *is_wanted = options->collecting.is_wanted;
+    return options->probing.requests.count || is_wanted[COLLECTOR_HEAP] || is_wanted[COLLECTOR_LOCKS] ||
+           is_wanted[COLLECTOR_IO];
+}
 
 struct record_result {
     char *path;            /* to be freed; NULL if no file was left */

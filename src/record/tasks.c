@@ -107,20 +107,8 @@ struct thread *tasks_add_process(struct tasks *tasks, pid_t pid, const struct th
 
 void tasks_scan_mappings(struct tasks *tasks, struct process *process, uint64_t time)
 {
-    SCOPED(buffer_deinit) struct buffer maps = {0};
     /* The first thread may have exited, and then tells nothing. */
-    pid_t tid = process->threads.items[0]->tid;
-    if (!file_read(&maps, "/proc/%d/maps", tid))
-        return;
-    struct process_mapping line;
-    for (char *text = (char *)buffer_text(&maps); process_next_mapping(&text, &line);) {
-        struct mapping_report report = {tid,         line.start, line.end - line.start,
-                                        line.offset, line.path,  .inode = line.inode};
-        const struct mapping *known = address_space_find(&process->space, (struct run_address){line.start});
-        bool is_known = known && known->end >= line.end && strcmp(known->known->path, line.path) == 0;
-        if (line.is_executable && !is_known)
-            ingest_mapping(tasks->ingest, &process->space, process->id, time, &report);
-    }
+    ingest_scan_mappings(tasks->ingest, &process->space, process->id, process->threads.items[0]->tid, time);
 }
 
 static void write_arguments(struct tasks *tasks, struct process *process)

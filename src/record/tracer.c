@@ -2,6 +2,7 @@
 
 #include "ingest/call_trace.h"
 #include "inject/agent_merge.h"
+#include "record/collectors.h"
 
 /* A ring lasts a thread that does nothing but call for 2 ms. */
 #define IDLE_INTERVAL (4 * MILLISECOND)
@@ -23,6 +24,7 @@ struct traced_thread {
 struct tracer {
     struct recording *recording;
     struct prober prober;
+    struct collectors *collectors;   /* NULL if there are none */
     VEC(struct traced_probe) probes; /* by ID */
     VEC(uint32_t) counted;           /* the IDs of those that only count */
     bool traces;
@@ -132,13 +134,22 @@ static void on_seat(void *context, struct seat *seat)
     else if (thread->trace && self->must_flush)
         call_trace_flush(thread->trace, time);
     if (seat->has_ended) {
+        if (self->collectors)
+            collectors_end_thread(self->collectors, seat, time);
         call_trace_release(&thread->trace);
         free(TAKE(seat->user));
     }
 }
 
+static void on_desk(void *context, struct desk *desk, enum desk_moment moment)
+{
+    struct tracer *self = context;
+    if (self->collectors)
+        self->records += collectors_take(self->collectors, desk, moment);
+}
+
 struct error *tracer_create(struct recording *recording, struct agents *agents, const struct probing *probing,
-                            void (*tell)(struct error *err))
+                            const struct collector_options *collecting, void (*tell)(struct error *err))
 {
     struct tracer *self = recording->tracer = xcalloc(1, sizeof *self);
     self->recording = recording;
@@ -146,11 +157,17 @@ struct error *tracer_create(struct recording *recording, struct agents *agents, 
     vec_for(request, &probing->requests)
         self->traces |= request->kind == PROBE_TRACE;
     TRY(prober_init(&self->prober, agents, probing, DESK_TRACES,
-                    (struct probes_listener){{self, on_refusal, on_warning}, on_probe, on_seat}));
+                    (struct probes_listener){{self, on_refusal, on_warning}, on_probe, on_seat, on_desk}));
     recording->probes = self->prober.probes;
-    call_trace_declare_metrics(recording->writer, self->traces);
-    writer_add_fact(recording->writer,
-                    (struct fact_row){FACT_DEFAULT_METRIC, .text = text_bytes(self->traces ? "call-time" : "calls")});
+    struct catalog *catalog = probes_catalog(recording->probes);
+    self->collectors = collectors_create((struct collector_context){recording, collecting, &catalog->settings, tell},
+                                         catalog, self->prober.agents);
+    if (probing->requests.count)
+        call_trace_declare_metrics(recording->writer, self->traces);
+    const char *metric = self->collectors ? collectors_default_metric(self->collectors)
+                         : self->traces   ? "call-time"
+                                          : "calls";
+    writer_add_fact(recording->writer, (struct fact_row){FACT_DEFAULT_METRIC, .text = text_bytes(metric)});
     return NULL;
 }
 
@@ -162,6 +179,8 @@ void tracer_destroy(struct tracer *tracer)
         tracer->is_paused = tracer->is_finishing = true;
         probes_detach(tracer->prober.probes);
     }
+    if (tracer->collectors)
+        collectors_destroy(tracer->collectors);
     prober_deinit(&tracer->prober);
     vec_deinit(&tracer->probes);
     vec_deinit(&tracer->counted);
@@ -181,6 +200,8 @@ static void drain(struct tracer *self, bool must_flush)
     self->must_count = must_flush || self->now >= self->next_count;
     self->records = 0;
     prober_drain(&self->prober);
+    if (must_flush && self->collectors)
+        collectors_flush(self->collectors, self->now);
     /* Going through many counters of many threads may take a fiftieth of the time. */
     if (self->must_count)
         self->next_count = self->now + MAX(COUNT_INTERVAL, 50 * (recording_now(self->recording) - self->now));
@@ -191,7 +212,7 @@ uint64_t tracer_drain(struct tracer *tracer)
     drain(tracer, recording_now(tracer->recording) >= tracer->recording->next_flush);
     if (tracer->records)
         return tracer->now + (tracer->records > BUSY_RECORDS ? BUSY_INTERVAL : ACTIVE_INTERVAL);
-    return tracer->now + (tracer->traces ? IDLE_INTERVAL : COUNT_INTERVAL / 5);
+    return tracer->now + (tracer->traces || tracer->collectors ? IDLE_INTERVAL : COUNT_INTERVAL / 5);
 }
 
 void tracer_set_paused(struct tracer *tracer, bool paused)
@@ -200,6 +221,8 @@ void tracer_set_paused(struct tracer *tracer, bool paused)
     drain(tracer, true);
     tracer->must_close = false;
     tracer->is_paused = paused;
+    if (tracer->collectors)
+        collectors_set_paused(tracer->collectors, paused, tracer->now);
 }
 
 void tracer_finish(struct tracer *tracer)
@@ -207,6 +230,8 @@ void tracer_finish(struct tracer *tracer)
     tracer->is_finishing = true;
     drain(tracer, false);
     prober_finish(&tracer->prober);
+    if (tracer->collectors)
+        collectors_finish(tracer->collectors, recording_now(tracer->recording));
     struct probes *probes = tracer->prober.probes;
     call_trace_declare_costs(tracer->recording->writer, tracer->traces ? probes_measure_cost(probes, PROBE_TRACE) : 0,
                              tracer->counted.count ? probes_measure_cost(probes, PROBE_COUNT) : 0);

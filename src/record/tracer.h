@@ -1,6 +1,7 @@
-/* The collector behind --calls and --count: brings what probes report into the recording. */
+/* The collector behind probes and hooks: brings what they report into the recording. */
 #pragma once
 
+#include "record/collector.h"
 #include "record/engine.h"
 #include "record/prober.h"
 
@@ -8,7 +9,7 @@ struct tracer;
 
 /* It becomes the recording's `tracer`, also if it fails. `agents` are the engine's, or NULL. */
 MUST_USE struct error *tracer_create(struct recording *recording, struct agents *agents, const struct probing *probing,
-                                     void (*tell)(struct error *err));
+                                     const struct collector_options *collecting, void (*tell)(struct error *err));
 void tracer_destroy(struct tracer *tracer);
 struct prober *tracer_prober(struct tracer *tracer);
 

@@ -4,6 +4,7 @@
  * write records of its own. A stack is given as a change to the thread's last one. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum { EVENT_RING_UNITS = 128 * 1024, MAX_EVENT_PAYLOAD = 8192, MAX_EVENT_FRAMES = 1024, MAX_STACK_DEPTH = 65536 };
@@ -35,4 +36,10 @@ struct stack_change {
 static inline uint32_t event_seal(uint64_t position)
 {
     return (uint32_t)position ^ 0xa5c3e187U;
+}
+
+/* The length of a record. `stack_words` counts the struct stack_change too. */
+static inline size_t event_units(size_t payload_size, size_t stack_words)
+{
+    return 1 + ((payload_size + 7) / 8 + stack_words + 1) / 2;
 }

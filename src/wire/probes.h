@@ -17,7 +17,9 @@ enum probe_routine {
     ROUTINE_EXECVE,
     ROUTINE_FIND_OBJECT,
     ROUTINE_ITERATE_OBJECTS,
-    ROUTINE_KINDS
+    /* Those of collectors (agent/hook.h). */
+    ROUTINE_FIRST_OF_COLLECTORS,
+    ROUTINE_KINDS = 24
 };
 
 /* Return stubs, one for each pair of a call site and a probe. They are never freed, since a stack may hold one. */
@@ -42,13 +44,36 @@ enum order_kind {
     ORDER_CATCH_TRAPS,
     ORDER_MAKE_STUBS, /* `size` of them, unless there are some */
     ORDER_OPEN_DESK,
-    ORDER_NAME_LAYOUT, /* `address` */
+    ORDER_ADD_MODULE,   /* the struct wire_module that follows */
+    ORDER_DROP_MODULES, /* those of the mapping at `address`, or all for 0 */
+    ORDER_NAME_LAYOUT,  /* `address` */
 };
 
 struct order {
     uint32_t kind;
     uint32_t size;
     uint64_t address;
+};
+
+static inline bool order_has_bytes(struct order order)
+{
+    return order.kind == ORDER_WRITE || order.kind == ORDER_ADD_MODULE;
+}
+
+/* By the link. */
+struct wire_range {
+    uint64_t address;
+    uint64_t size;
+};
+
+/* Where the agent finds an object's code and its unwind tables. */
+struct wire_module {
+    uint64_t mapping;
+    uint64_t bias;
+    uint64_t entry;
+    struct wire_range code;
+    struct wire_range frames;
+    struct wire_range frames_header;
 };
 
 enum { MAX_REGIONS = 1000 };
@@ -68,6 +93,7 @@ struct agent_probes {
     _Atomic int64_t stubs_awaiting_cleanup; /* an exception's search has passed them, and its unwinding has not */
     char hub_path[64];                      /* from the recorder, to an injected agent */
     struct order order;                     /* likewise, for AGENT_OBEY */
+    struct wire_module module;              /* the bytes of that order */
     uint64_t regions[MAX_REGIONS];          /* addresses of struct region_header, among zeros */
 };
 
@@ -104,6 +130,7 @@ struct desk_settings {
     uint32_t mode;
     uint32_t uses_ticks; /* stamps come from arch_ticks, and not from CLOCK_MONOTONIC */
     uint32_t can_read_thread_base;
+    uint32_t traces_calls;
     struct value_types values[MAX_VALUE_LISTS];
 };
 
@@ -153,7 +180,8 @@ enum { MAX_PENDING_CALLS = 32 };
 struct pending_call {
     struct call_place place;
     return_handler *on_return;
-    uint64_t values[7];
+    int64_t open_stubs; /* the seat's, with its own */
+    uint64_t values[8];
 };
 
 /* The recorder frees a seat once its thread has gone. */
@@ -166,6 +194,7 @@ struct wire_seat {
     uint64_t limit;             /* up to here the ring has room, and the fast path applies */
     int64_t open_stubs;
     bool is_timing;
+    bool traces_calls;
     volatile bool is_busy; /* with its timers, so a signal handler must keep off them */
     uint32_t awaited_count;
     uint32_t pending_count;
