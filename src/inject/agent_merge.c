@@ -1,5 +1,6 @@
 #include "inject/agent_merge.h"
 
+#include "base/min_heap.h"
 #include "os/time.h"
 
 struct merge {
@@ -55,17 +56,7 @@ static bool advance(const struct merge *merge, struct merge_source *source)
     return *stamp <= merge->watermark.stamp;
 }
 
-static void sift_down(struct merge_source *heap, size_t count, size_t index)
-{
-    for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        child += child + 1 < count && heap[child + 1].next.header.stamp < heap[child].next.header.stamp;
-        if (heap[index].next.header.stamp <= heap[child].next.header.stamp)
-            return;
-        struct merge_source parent = heap[index];
-        heap[index] = heap[child];
-        heap[child] = parent;
-    }
-}
+DEFINE_MIN_HEAP(sources, struct merge_source, .next.header.stamp)
 
 static void hand_over(const struct merge *merge, struct merge_source *source)
 {
@@ -98,8 +89,7 @@ static void gather_sources(const struct merge *merge)
                 vec_push(&agents->sources, source);
         }
     }
-    for (size_t i = agents->sources.count / 2; i-- > 0;)
-        sift_down(agents->sources.items, agents->sources.count, i);
+    sources_build(agents->sources.items, agents->sources.count);
 }
 
 void agent_merge(struct agents *agents)
@@ -115,6 +105,6 @@ void agent_merge(struct agents *agents)
         hand_over(&merge, &heap[0]);
         if (!advance(&merge, &heap[0]))
             heap[0] = heap[--count];
-        sift_down(heap, count, 0);
+        sources_settle(heap, count, 0);
     }
 }

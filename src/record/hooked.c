@@ -1,5 +1,6 @@
 #include "record/hooked.h"
 
+#include "base/min_heap.h"
 #include "inject/agent_merge.h"
 #include "os/process.h"
 
@@ -128,17 +129,7 @@ static inline bool advance(struct event_source *source, const struct agents *age
     return *stamp <= watermark;
 }
 
-static void sift_down(struct event_source *heap, size_t count, size_t index)
-{
-    for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        child += child + 1 < count && heap[child + 1].next.header.stamp < heap[child].next.header.stamp;
-        if (heap[index].next.header.stamp <= heap[child].next.header.stamp)
-            return;
-        struct event_source parent = heap[index];
-        heap[index] = heap[child];
-        heap[child] = parent;
-    }
-}
+DEFINE_MIN_HEAP(sources, struct event_source, .next.header.stamp)
 
 static void gather_sources(struct process_hooks *self, const struct agents *agents, uint64_t watermark)
 {
@@ -150,8 +141,7 @@ static void gather_sources(struct process_hooks *self, const struct agents *agen
             vec_push(&self->sources, source);
         }
     }
-    for (size_t i = self->sources.count / 2; i-- > 0;)
-        sift_down(self->sources.items, self->sources.count, i);
+    sources_build(self->sources.items, self->sources.count);
 }
 
 size_t process_hooks_merge(struct process_hooks *self, const struct agents *agents,
@@ -167,7 +157,7 @@ size_t process_hooks_merge(struct process_hooks *self, const struct agents *agen
 
     size_t units = 0;
     struct event_source *heap = self->sources.items;
-    for (size_t count = self->sources.count; count; sift_down(heap, count, 0)) {
+    for (size_t count = self->sources.count; count; sources_settle(heap, count, 0)) {
         const struct seat_event *next = &heap->next;
         struct thread_hooks *thread = heap->seat->hooks;
         struct hook_event event = {

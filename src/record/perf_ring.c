@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/min_heap.h"
 #include "record/perf_record.h"
 
 bool perf_ring_map(struct perf_ring *ring, int fd, uint32_t cpu, size_t size)
@@ -46,18 +47,7 @@ static bool peek(struct perf_ring *ring, uint64_t until)
     return ring->next_time <= until;
 }
 
-static void sift_down(struct perf_merge *merge, size_t at)
-{
-    struct perf_ring **heap = merge->heap.items;
-    for (size_t child; (child = 2 * at + 1) < merge->heap.count; at = child) {
-        child += child + 1 < merge->heap.count && heap[child + 1]->next_time < heap[child]->next_time;
-        if (heap[at]->next_time <= heap[child]->next_time)
-            return;
-        struct perf_ring *earlier = heap[child];
-        heap[child] = heap[at];
-        heap[at] = earlier;
-    }
-}
+DEFINE_MIN_HEAP(rings, struct perf_ring *, ->next_time)
 
 void perf_merge_deinit(struct perf_merge *merge)
 {
@@ -74,8 +64,7 @@ void perf_merge_begin(struct perf_merge *merge, struct perf_ring *rings, size_t 
         if (peek(ring, until))
             vec_push(&merge->heap, ring);
     }
-    for (size_t i = merge->heap.count / 2; i-- > 0;)
-        sift_down(merge, i);
+    rings_build(merge->heap.items, merge->heap.count);
 }
 
 static void release_lent(struct perf_merge *merge)
@@ -88,7 +77,7 @@ static void release_lent(struct perf_merge *merge)
         __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
     if (!has_more)
         vec_swap_remove(&merge->heap, 0);
-    sift_down(merge, 0);
+    rings_settle(merge->heap.items, merge->heap.count, 0);
     merge->lent = 0;
 }
 

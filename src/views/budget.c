@@ -53,13 +53,21 @@ static const char *program_name(const struct experiment *experiment, uint32_t pr
     return experiment->programs.items[experiment->processes.items[process].program].name;
 }
 
+static const char *innermost_path(const struct experiment *experiment, uint32_t stack)
+{
+    return experiment->objects.items[experiment->frames.items[experiment->stacks.items[stack].frame].object].path;
+}
+
 /* "read in load_config (helper)" */
 static void describe_wait(const struct experiment *experiment, const struct budget_item *item, struct buffer *text)
 {
-    uint32_t frame = experiment->stacks.items[item->stack].frame;
-    const char *marker = experiment->objects.items[experiment->frames.items[frame].object].path;
+    const char *marker = innermost_path(experiment, item->stack);
     if (strcmp(marker, MARKER_PREEMPTED) == 0) {
         buffer_append_text(text, "preempted: ready to run, with no CPU free");
+        return;
+    }
+    if (strcmp(innermost_path(experiment, experiment->stacks.items[item->stack].parent), MARKER_PROBE) == 0) {
+        buffer_append_text(text, "for sonde, which was behind with the probes");
         return;
     }
     size_t prefix = strlen(MARKER_SYSCALL_PREFIX);
