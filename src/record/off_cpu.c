@@ -10,6 +10,8 @@ enum { BUDGET_SHARE = 64 };
 /* While more than 1/HURRY_SHARE of the time passes in unseen waits, threads are looked at about this often. */
 enum { HURRY_SHARE = 50 };
 #define HURRY_INTERVAL (2 * MILLISECOND)
+/* A look takes longer than this, so hurrying would not help. */
+#define SHORTEST_VISIBLE_WAIT (15 * MICROSECOND)
 
 void off_cpu_init(struct off_cpu *self, struct recording *recording)
 {
@@ -33,7 +35,7 @@ static void end_blocked(struct off_cpu *self, struct thread *thread, struct wait
         certain = wait.end - absence->start;
     } else {
         waits_add_unseen(thread, wait);
-        self->missed += wait.amount;
+        self->missed += wait.amount >= SHORTEST_VISIBLE_WAIT ? wait.amount : 0;
         /* Its next look is overdue, so the last one has to stand for longer. */
         if (self->is_behind && thread->waiting.witness.stack)
             thread->waiting.credit += wait.amount;
