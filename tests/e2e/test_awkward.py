@@ -16,7 +16,7 @@ MIN_SAMPLES = 20  # A case computes for about 200 ms.
 def test_runs_unchanged_with_its_time_in_the_known_stack(work, sampling, case):
     work.build("sh", "-c", case["build"], env={"SRC": str(AWKWARD)})
     # A program may change its own files, so the native run gets a copy.
-    shutil.copytree(work.path, work.path / "native", ignore=shutil.ignore_patterns("gocache"))
+    shutil.copytree(work.path, work.path / "native")
     native = work.run(*case["run"], cwd=work.path / "native")
     assert native.status == case["exit"]
 

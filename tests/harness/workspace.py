@@ -27,6 +27,7 @@ TIMEOUT = 120  # Seconds. It only ends a hang, so it is generous.
 
 Word = str | Path
 
+_PROGRAMS_BUILT: dict[tuple[str, ...], bytes] = {}
 _NOBODY = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 _AS_USER: dict[str, Any] = {"user": _NOBODY.pw_uid, "group": _NOBODY.pw_gid, "extra_groups": []} if _NOBODY else {}
 
@@ -140,6 +141,16 @@ class Workspace:
         output = output or path.stem
         self.build(compiler or ("g++" if path.suffix == ".cpp" else "gcc"), "-O2", "-g", "-o", output, path, *flags)
         return f"./{output}"
+
+    def program(self, source: str, *flags: str) -> str:
+        """Like compile(), for a program that needs nothing from this folder: it is built once for all tests."""
+        name, key = Path(source).stem, (source, *flags)
+        if key in _PROGRAMS_BUILT:
+            (self.path / name).unlink(missing_ok=True)
+            self.write(name, _PROGRAMS_BUILT[key], 0o755)
+        else:
+            _PROGRAMS_BUILT[key] = (self.path / self.compile(source, *flags)).read_bytes()
+        return f"./{name}"
 
     def start(self, *command: Word, env: Mapping[str, str] | None = None, limits: Mapping[int, int] | None = None,
               prepare: Callable[[], object] | None = None, **popen_options: Any) -> Process:
