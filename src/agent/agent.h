@@ -7,6 +7,8 @@
 #include "wire/protocol.h"
 
 enum { THREAD_CACHE_BITS = 14 };
+/* The part of a ring that is kept for the start and the end of a thread, so that those never wait for the recorder. */
+enum { RING_RESERVE = 8 * 1024 };
 
 /* A slot. Its ring outlives the thread, and goes to the next one. */
 struct agent_thread {
@@ -88,6 +90,13 @@ static inline struct agent_thread *thread_current(void)
     bool is_ours =
         thread->pointer == pointer && *thread->tid_in_libc == atomic_load_explicit(&thread->tid, memory_order_relaxed);
     return likely(is_ours) ? thread : thread_look_up();
+}
+
+/* What is free for records that can be done without. */
+static inline size_t thread_spare_room(const struct agent_thread *thread)
+{
+    size_t room = ring_room(&thread->ring);
+    return room > RING_RESERVE ? room - RING_RESERVE : 0;
 }
 
 static inline void thread_set_recording(struct agent_thread *thread, bool is_recording)

@@ -156,7 +156,7 @@ HOOK int dlclose(void *handle) /* NOLINT(readability-inconsistent-declaration-pa
     flush_stacks();
     int result = NEXT(dlclose)(handle);
     struct agent_thread *thread = thread_current();
-    if (thread)
+    if (thread && thread_spare_room(thread))
         record_write(thread, RECORD_UNLOADED, 0, (struct bytes){0});
     return result;
 }

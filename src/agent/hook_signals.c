@@ -1,6 +1,7 @@
-/* Keeps the timer's signal frames off stacks that may have no room for them. */
+/* Keeps the timer's signal frames off stacks that may have no room for them, and its handler in place. */
 #include "agent/hooks.h"
 #include "agent/symbols.h"
+#include "agent/timer.h"
 
 enum {
     /* Handlers of the program's that ask for an alternate stack will run on it too. Only its odd size tells it from one
@@ -89,3 +90,30 @@ HOOK int sigaction(int signal, const struct sigaction *action, struct sigaction 
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+/* Launchers reset every signal through syscall(), to reach those that the C library keeps for itself. All other uses of
+ * that function pass by with a jump: a clone may return on another stack, and a futex is in a hurry. */
+
+static long find_syscall(long number, long a, long b, long c, long d, long e, long f);
+__attribute__((used)) static __typeof__(find_syscall) *_Atomic next_syscall = find_syscall;
+
+static long find_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    next_syscall = symbol_next("syscall").address;
+    return next_syscall(number, a, b, c, d, e, f);
+}
+
+void hook_signals(void)
+{
+    next_syscall = symbol_next("syscall").address;
+}
+
+__attribute__((used)) static long on_raw_sigaction(long number, int signal, const struct kernel_action *action,
+                                                   struct kernel_action *old, size_t set_size)
+{
+    if (set_size == sizeof(signal_set) && timer_swap_displaced(signal, action, old))
+        return 0;
+    return next_syscall(number, signal, (long)action, (long)old, (long)set_size, 0, 0);
+}
+
+ARCH_DEFINE_DIVERSION(syscall, SYS_rt_sigaction, on_raw_sigaction, next_syscall);

@@ -19,6 +19,7 @@ void hook_process(const struct preload *preload);
 
 /* hook_signals.c */
 
+void hook_signals(void);
 /* Gives the calling thread a stack for the timer's signal, unless it has one, since its own may be nearly full. */
 void signal_stack_lend(struct agent_thread *thread);
 void signal_stack_take_back(struct agent_thread *thread);

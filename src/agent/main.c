@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "agent/entry.h"
-#include "agent/symbols.h"
+#include "arch/host.h"
 
 /* glibc passes a constructor the arguments of main. */
 __attribute__((constructor)) static void start(int count, char **arguments, char **environment)
@@ -13,13 +13,6 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, readability-*): the names are not ours. */
-
-/* AddressSanitizer's shared library refuses to run unless it is the first to be loaded. */
-HOOK const char *__asan_default_options(void);
-const char *__asan_default_options(void)
-{
-    return "verify_asan_link_order=0";
-}
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size)
 {

@@ -60,7 +60,7 @@ static long adopt(pid_t tid)
     return 0;
 }
 
-long agent_enter(enum agent_request request, long argument)
+static long serve(enum agent_request request, long argument)
 {
     switch (request) {
     case AGENT_OPEN:
@@ -86,4 +86,11 @@ long agent_enter(enum agent_request request, long argument)
         return 0;
     }
     return -EINVAL;
+}
+
+long agent_enter(enum agent_request request, long argument)
+{
+    long result = serve(request, argument);
+    timer_spare_caller();
+    return result;
 }

@@ -72,12 +72,16 @@ static void on_fork_in_child(void)
 
 void agent_start(char **environment)
 {
-    if (!take_preload(environment) || !hub_connect(hub_path))
+    if (!take_preload(environment))
+        return;
+    symbols_make_way_for_sanitizer();
+    if (!hub_connect(hub_path))
         return;
     first_stack_top = (uint64_t)environment;
     first_thread_pointer = arch_thread_pointer();
     hook_process(&PRELOAD);
     hook_threads();
+    hook_signals();
     int (*register_at_fork)(void (*)(void), void (*)(void), void (*)(void), void *) =
         symbol_in_libc("__register_atfork").address;
     if (register_at_fork)

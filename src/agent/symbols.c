@@ -78,7 +78,7 @@ static struct symbol search(const struct link_map *library, const char *name)
     return (struct symbol){(void *)(library->l_addr + tables.symbols[index].st_value), tables.symbols[index].st_size};
 }
 
-static const struct link_map *first_library(void)
+static struct link_map *first_library(void)
 {
     return &_r_debug ? _r_debug.r_map : NULL;
 }
@@ -101,4 +101,17 @@ struct symbol symbol_in_libc(const char *name)
         if (text_equals(text_last_part(library->l_name, '/'), "libc.so.6"))
             return search(library, name);
     return (struct symbol){0};
+}
+
+void symbols_make_way_for_sanitizer(void)
+{
+    struct link_map *agent = NULL;
+    for (struct link_map *library = first_library(); library; library = library->l_next) {
+        const char *name = text_last_part(library->l_name, '/');
+        if (library->l_ld == _DYNAMIC)
+            agent = library;
+        /* The check passes over names like the vDSO's. */
+        if (agent && (text_after(name, "libasan.so") || text_after(name, "libclang_rt.asan")))
+            agent->l_name = (char *)"linux-sonde-agent.so";
+    }
 }

@@ -13,6 +13,9 @@ struct symbol {
 struct symbol symbol_next(const char *name);
 /* The C library's own, whoever else defines it. */
 struct symbol symbol_in_libc(const char *name);
+/* AddressSanitizer's shared library ends the program unless it is the first to be loaded. This hides the agent from
+ * that check, whatever options the program gives it. The agent cannot be unloaded afterwards. */
+void symbols_make_way_for_sanitizer(void);
 
 /* The function that a hook of the same name stands in for. It is looked up once. */
 #define NEXT(function)                                                              \

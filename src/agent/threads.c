@@ -30,10 +30,12 @@ struct agent_thread *thread_claim(void)
         pid_t nobody = 0;
         if (thread->tid != 0 || !atomic_compare_exchange_strong(&thread->tid, &nobody, TID_CLAIMED))
             continue;
-        if (thread->ring.data || give_ring(thread, slot))
+        bool has_ring = thread->ring.data || give_ring(thread, slot);
+        if (has_ring && thread_spare_room(thread))
             return thread;
         thread_release(thread);
-        break;
+        if (!has_ring)
+            break;
     }
     return NULL;
 }

@@ -6,6 +6,9 @@
 /* The upper half of a timer's value; the lower is its slot. */
 #define TIMER_MARK UINT64_C(0x736f6e64)
 
+/* The CPU time that it may take a thread to get from the agent back to where ptrace stopped it. */
+#define LONGEST_ERRAND MILLISECOND
+
 enum { MAX_STACK_COPY = 128 * 1024, MAX_NAPS = 500 };
 
 static int timer_signal;
@@ -39,7 +42,7 @@ static size_t copy_memory(void *to, uint64_t start, size_t size)
 /* The fuller the ring, the less is copied. */
 static size_t choose_copy_size(const struct agent_thread *thread, uint64_t start)
 {
-    size_t size = MIN(ring_room(&thread->ring) / 3, MAX_STACK_COPY);
+    size_t size = MIN(thread_spare_room(thread) / 3, MAX_STACK_COPY);
     if (start < thread->stack_top && thread->stack_top - start < size)
         return thread->stack_top - start;
     /* Most of what lies above a stack of unknown extent is something else. */
@@ -89,6 +92,8 @@ static bool take_tick(uint32_t slot, int timer, const ucontext_t *context)
         return false;
     if (!session_is_live()) {
         timer_stop_all();
+    } else if (!thread_spare_room(thread)) {
+        thread->ticks_missed += !agent_session->link->is_paused;
     } else if (!agent_session->link->is_paused) {
         if (thread->ticks_missed)
             report_missed_ticks(thread);
@@ -113,10 +118,15 @@ static void pass_on(int signal, siginfo_t *info, ucontext_t *context, bool is_ti
     displaced.handler(signal, info, context);
 }
 
+static bool is_from_timer(const siginfo_t *info)
+{
+    return info->si_code == SI_TIMER && (uint64_t)info->si_value.sival_ptr >> 32 == TIMER_MARK;
+}
+
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     uint64_t value = (uint64_t)info->si_value.sival_ptr;
-    bool is_tick = info->si_code == SI_TIMER && value >> 32 == TIMER_MARK;
+    bool is_tick = is_from_timer(info);
     ticks_in_progress++;
     bool is_taken = is_tick && take_tick((uint32_t)value, info->si_timerid, context);
     ticks_in_progress--;
@@ -139,6 +149,25 @@ void timer_reinstall(void)
         return;
     displaced = current;
     kernel_sigaction(timer_signal, &ACTION, NULL);
+}
+
+static bool is_null_or_readable(const struct kernel_action *action)
+{
+    return !action || (kernel_can_read((uint64_t)action) && kernel_can_read((uint64_t)&action->mask));
+}
+
+bool timer_swap_displaced(int signal, const struct kernel_action *action, struct kernel_action *old)
+{
+    /* A child of vfork has handlers of its own, and no timer. */
+    if (!is_installed || signal != timer_signal || agent_is_retired || agent_session->pid != kernel_pid() ||
+        !is_in_front() || !is_null_or_readable(action) || !is_null_or_readable(old))
+        return false;
+    struct kernel_action before = displaced;
+    if (action)
+        displaced = *action;
+    if (old)
+        *old = before;
+    return true;
 }
 
 void timer_install(int signal)
@@ -171,6 +200,32 @@ bool timer_uninstall(void)
     return ticks_in_progress == 0;
 }
 
+/* `delay` is under a second. */
+static void arm(int timer, uint64_t delay)
+{
+    uint64_t period = agent_session->settings.timer_period;
+    struct itimerspec times = {{(time_t)(period / SECOND), (long)(period % SECOND)}, {0, (long)delay}};
+    SYSCALL(timer_settime, timer, 0, (long)&times);
+}
+
+void timer_spare_caller(void)
+{
+    if (!timer_signal)
+        return;
+    const struct agent_thread *thread = agent_session ? thread_find(kernel_tid()) : NULL;
+    int timer_plus_one = thread ? thread->timer_plus_one : 0;
+    if (timer_plus_one)
+        arm(timer_plus_one - 1, LONGEST_ERRAND);
+    signal_set set = signal_bit(timer_signal);
+    siginfo_t info = {0};
+    while (SYSCALL(rt_sigtimedwait, (long)&set, (long)&info, (long)&(struct timespec){0}, sizeof set) > 0) {
+        if (!is_from_timer(&info)) {
+            SYSCALL(rt_tgsigqueueinfo, kernel_pid(), kernel_tid(), timer_signal, (long)&info);
+            break;
+        }
+    }
+}
+
 void timer_start(struct agent_thread *thread)
 {
     if (!is_installed || thread->timer_plus_one)
@@ -192,9 +247,7 @@ void timer_start(struct agent_thread *thread)
 
     /* The first tick of the kernel's that finds the thread running is to give a sample, however short its life. A timer
      * that is due at once would fire here and now, and could interrupt a thread that is asleep. */
-    uint64_t period = agent_session->settings.timer_period;
-    struct itimerspec times = {{(time_t)(period / SECOND), (long)(period % SECOND)}, {0, 20 * MICROSECOND}};
-    SYSCALL(timer_settime, timer, 0, (long)&times);
+    arm(timer, 20 * MICROSECOND);
 }
 
 void timer_stop(struct agent_thread *thread)

@@ -27,6 +27,14 @@ enum {
             ":\nmovq $15, %rax\nsyscall\n"                                                                     \
             ".size " #name ", . - " #name "\n.popsection")
 
+/* Defines and exports a function that jumps to `special` if its first argument is `value`, and otherwise to where the
+ * variable `usual` points. It leaves the stack and all arguments as they are. */
+#define ARCH_DEFINE_DIVERSION(name, value, special, usual)                                                       \
+    __asm__(".pushsection .text\n.globl " #name "\n.type " #name ", @function\n" #name ":\n.cfi_startproc\n"     \
+            "endbr64\ncmpl $" ARCH_QUOTE(value) ", %edi\nje " #special "\njmp *" #usual "(%rip)\n.cfi_endproc\n" \
+                                                ".size " #name ", . - " #name "\n.popsection")
+#define ARCH_QUOTE(value) #value
+
 static inline uint64_t arch_ticks(void)
 {
     return __builtin_ia32_rdtsc();

@@ -4,6 +4,7 @@
 
 #include "inject/agent_errand.h"
 #include "inject/agent_image.h"
+#include "object/elf_file.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "os/system_call.h"
@@ -20,11 +21,30 @@ struct visit {
     int signal;
 };
 
+static bool uses_musl(const struct elf_file *program, const char *maps)
+{
+    const GElf_Phdr *loader = elf_file_segment(program, PT_INTERP);
+    if (loader)
+        return strstr(string_table_at(elf_file_range(program, loader->p_offset, loader->p_filesz), 0), "ld-musl-");
+    /* A static program does not name its C library, but glibc and Go each leave a mark in it. */
+    return !strstr(maps, "/" ARCH_GLIBC_LOADER) && !elf_file_section(program, ".note.ABI-tag") &&
+           !elf_file_section(program, ".go.buildinfo");
+}
+
+/* musl resets glibc's signal when it makes a timer of its own, so that the next tick would be fatal. */
+static int choose_signal(pid_t tid, const char *maps)
+{
+    SCOPED_FREE char *path = xformat("/proc/%d/exe", tid);
+    SCOPED(elf_file_release) struct elf_file *program = NULL;
+    SCOPED(error_release) struct error *err = elf_file_open(path, &program);
+    return err || uses_musl(program, maps) ? WIRE_SIGNAL_MUSL : WIRE_SIGNAL_GLIBC;
+}
+
 static void read_mappings(struct visit *visit)
 {
     SCOPED(buffer_deinit) struct buffer maps = {0};
     file_read(&maps, "/proc/%d/maps", visit->errand.tracee.tid);
-    visit->signal = strstr(buffer_text(&maps), "/ld-musl-") ? WIRE_SIGNAL_MUSL : WIRE_SIGNAL_GLIBC;
+    visit->signal = visit->link ? visit->link->signal : choose_signal(visit->errand.tracee.tid, buffer_text(&maps));
     struct process_mapping line;
     for (char *text = (char *)buffer_text(&maps); visit->link && process_next_mapping(&text, &line);)
         visit->is_link_mapped |= line.inode == visit->link->inode && strstr(line.path, WIRE_MEMFD_NAME);
@@ -84,6 +104,7 @@ static long open_link(struct visit *visit)
         return result ? result : -EIO;
     }
     visit->link->image = (uint64_t)address;
+    visit->link->signal = visit->signal;
     agents_add(agents, visit->link);
     return 0;
 }

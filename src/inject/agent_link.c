@@ -19,7 +19,8 @@ struct agent_link *agent_link_open(pid_t pid, pid_t tid, int fd, struct wire_set
         return NULL;
 
     struct agent_link *link = xmalloc(sizeof *link);
-    *link = (struct agent_link){pid, status.st_ino, shared, wire_ring_offset(1), slot_limit, .hub = hub};
+    *link = (struct agent_link){
+        pid, status.st_ino, shared, wire_ring_offset(1), slot_limit, .hub = hub, .signal = WIRE_SIGNAL_GLIBC};
     if (hub)
         link->lifeline = agent_hub_hold(hub, memfd);
     else

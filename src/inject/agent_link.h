@@ -24,6 +24,7 @@ struct agent_link {
 
     struct agent_hub *hub;
     struct lifeline *lifeline; /* NULL if the agent watches the hub's */
+    int signal;                /* that its timers send */
     uint64_t image;            /* where the agent was injected; 0 if it was preloaded */
 };
 

@@ -142,8 +142,11 @@ char **preload_extend(const struct preload *preload, char *const *environment, v
 {
     size_t count = count_entries(environment);
     char **entries = memory;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (text_after(environment[i], "LD_TRACE_LOADED_OBJECTS="))
+            return (char **)environment;
         entries[i] = environment[i];
+    }
 
     char *text = entries[count] = (char *)&entries[count + 3];
     text = append(append(text, PRELOAD_LIBRARIES), own_libraries(environment));

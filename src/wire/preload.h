@@ -37,7 +37,8 @@ static inline bool preload_allows_injection(enum preload_obstacle obstacle)
 
 /* The bytes that preload_extend needs. `environment` may be NULL. */
 size_t preload_size(const struct preload *preload, char *const *environment);
-/* Builds the longer environment in `memory`, which is aligned for pointers. */
+/* Builds the longer environment in `memory`, which is aligned for pointers. One that has the loader list the libraries,
+ * in place of running the program, is returned as it is. */
 char **preload_extend(const struct preload *preload, char *const *environment, void *memory);
 /* The two entries, or NULL if the environment does not end in them. */
 char **preload_find(char *const *environment);

@@ -42,8 +42,8 @@ def stop(recorder):
 
 
 def start(work, source, *arguments, flags=(), launcher=()):
-    work.compile("deny.c")
-    process = work.start(*launcher, work.compile(source, "-pthread", *flags), *arguments)
+    work.program("deny.c")
+    process = work.start(*launcher, work.program(source, "-pthread", *flags), *arguments)
     process.read_line()
     return process
 
@@ -85,8 +85,8 @@ def test_other_mount_and_pid_namespaces(work):
 
 
 def test_exec_is_followed(work):
-    work.compile("deny.c")
-    shell = work.start("sh", "-c", f"while read x; do exec {work.compile('steps.c')} spin=200; done")
+    work.program("deny.c")
+    shell = work.start("sh", "-c", f"while read x; do exec {work.program('steps.c')} spin=200; done")
     recorder = attach(work, shell.pid)
     shell.finish(stdin="go\n").check()
     recorder.finish().check()
@@ -106,6 +106,12 @@ def test_attaching_again_and_again_leaves_nothing_behind(work, threads):
         samples += Recording(work, "x.sonde").info["samples"]
     assert footprint(target.pid) == before
     assert samples > 0
+    assert target.finish().check().stdout == "0 faults\n"
+
+
+def test_tick_does_not_wake_the_sleeper_that_brings_the_agent_to_new_threads(work):
+    target = start(work, "steady.c", "s")
+    work.run(*attach_command(target.pid, "--duration", "0.8")).check()
     assert target.finish().check().stdout == "0 faults\n"
 
 

@@ -45,12 +45,30 @@ static void *doze(void *unused)
     return unused;
 }
 
-/* Each letter of the argument starts a thread: Computing, in Epoll, or Dozing. */
+static void *work_briefly(void *unused)
+{
+    spin(6);
+    return unused;
+}
+
+/* It is mostly asleep, but has a timer, and each of its threads needs one too. */
+static void *start_threads(void *unused)
+{
+    for (pthread_t thread; pthread_create(&thread, NULL, work_briefly, NULL) == 0; pthread_join(thread, NULL)) {
+        spin(0.5);
+        faults += usleep(7000) != 0;
+    }
+    return unused;
+}
+
+/* Each letter of the argument starts a thread: Computing, in Epoll, Dozing, or Starting others. */
 int main(int argc, char **argv)
 {
     pthread_t thread;
+    void *(*const routines[128])(void *) = {
+        ['c'] = compute, ['e'] = wait_for_nothing, ['d'] = doze, ['s'] = start_threads};
     for (const char *kind = argc > 1 ? argv[1] : ""; *kind; kind++)
-        if (pthread_create(&thread, NULL, *kind == 'c' ? compute : *kind == 'e' ? wait_for_nothing : doze, NULL) != 0)
+        if (pthread_create(&thread, NULL, routines[*kind & 127], NULL) != 0)
             return 1;
     puts("ready");
     fflush(stdout);

@@ -57,6 +57,55 @@ KEEP static void resets_all_handlers(void)
     printf("errno %d\n", errno);
 }
 
+/* As Chromium's launcher does. */
+KEEP static void resets_by_system_call(void)
+{
+    unsigned long action[4] = {0};
+    unsigned long old[4] = {0};
+    for (int number = 1; number < NSIG; number++)
+        syscall(SYS_rt_sigaction, number, action, NULL, sizeof(long));
+    spin(WORK_MS);
+    long result = syscall(SYS_rt_sigaction, 32, NULL, old, sizeof(long));
+    printf("result %ld, handler %lx\n", result, old[0]);
+    result = syscall(SYS_rt_sigaction, 32, 8L, NULL, sizeof(long));
+    printf("result %ld, errno %d\n", result, errno);
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+KEEP static void spin_on_deep_stack(void)
+{
+    volatile char room[200 * 1024] = {0};
+    spin(2 * WORK_MS + room[0]);
+}
+
+/* More samples and more threads than a ring can tell of. */
+static void stops_recorder(void)
+{
+    kill(getppid(), SIGSTOP);
+    spin_on_deep_stack();
+    for (int i = 0; i < 7000; i++)
+        pthread_join(start_thread(do_nothing), NULL);
+    kill(getppid(), SIGCONT);
+    puts("done");
+}
+
+static void *exec_by_system_call(void *unused)
+{
+    spin(WORK_MS);
+    syscall(SYS_execve, "./touchy", (char *[]){"./touchy", "starts_c11_thread", NULL}, environ);
+    return unused;
+}
+
+/* As Go does. */
+static void execs_in_thread(void)
+{
+    pthread_join(start_thread(exec_by_system_call), NULL);
+}
+
 KEEP static void blocks_by_system_call(void)
 {
     unsigned long all = ~0UL;
@@ -275,10 +324,10 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } WAYS[] = {
-        WAY(waits_for_any_signal),   WAY(resets_all_handlers), WAY(blocks_by_system_call), WAY(unblocks),
-        WAY(has_small_signal_stack), WAY(runs_coroutine),      WAY(cancels_threads),       WAY(starts_c11_thread),
-        WAY(has_libc_start_thread),  WAY(shows_environment),   WAY(starts_programs),       WAY(overwrites_agent),
-        WAY(enters_sandbox)};
+        WAY(waits_for_any_signal),   WAY(resets_all_handlers),   WAY(blocks_by_system_call), WAY(unblocks),
+        WAY(has_small_signal_stack), WAY(runs_coroutine),        WAY(cancels_threads),       WAY(starts_c11_thread),
+        WAY(has_libc_start_thread),  WAY(shows_environment),     WAY(starts_programs),       WAY(overwrites_agent),
+        WAY(enters_sandbox),         WAY(resets_by_system_call), WAY(stops_recorder),        WAY(execs_in_thread)};
     setlinebuf(stdout);
     for (size_t i = 0; argc > 1 && i < sizeof WAYS / sizeof WAYS[0]; i++)
         if (strcmp(argv[1], WAYS[i].name) == 0)
