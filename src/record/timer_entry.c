@@ -32,7 +32,9 @@ static bool needs_agent(struct timer_engine *self, struct thread *thread)
         return false;
     if (timer->has_slot)
         return is_silenced(self, thread);
-    uint64_t patience = thread->process->timer->patience;
+    const struct timer_process *process = thread->process->timer;
+    /* A preloaded agent would have called before a second thread could start. */
+    uint64_t patience = process->has_had_threads && !process->has_had_agent ? 0 : process->patience;
     bool is_running = !timer->blockage.stack && !patience;
     return is_running || timer->schedule.run_time > timer->silence_checked + MAX(patience, MIN_RUN_TIME);
 }
@@ -69,8 +71,8 @@ static void inject(struct timer_engine *self, struct process *process, const pid
 
 void timer_enter(struct timer_engine *self, struct process *process)
 {
-    /* It is between two programs. */
-    if (process->timer->leaving_time || !process->timer->program)
+    /* It is between two programs, or asleep. */
+    if (process->timer->leaving_time || !process->timer->program || self->now < process->timer->rests_until)
         return;
     SCOPED_VEC pid_list tids = {0};
     vec_for(thread, &process->threads)

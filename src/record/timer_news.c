@@ -73,6 +73,7 @@ static void on_record(void *context, const struct agent_record *record)
         process ? timer_find_thread(self, process, record->tid, is_start ? time : TIME_NEVER) : NULL;
     if (!thread)
         return;
+    process->timer->rests_until = 0;
     switch (record->kind) {
     case RECORD_THREAD_START:
         on_thread_start(self, thread, record);
@@ -160,7 +161,10 @@ static void on_call(void *context, const struct wire_call *call, int problem)
     if (!process) {
         if (has_joined)
             agents_drop(&self->agents, call->pid);
-    } else if (has_joined) {
+        return;
+    }
+    process->timer->rests_until = 0;
+    if (has_joined) {
         on_joined(self, process, call->kind == CALL_STARTED);
     } else if (call->kind == CALL_EXITING) {
         on_exiting(self, process, call->argument);

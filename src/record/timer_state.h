@@ -56,11 +56,13 @@ struct timer_process {
     uint64_t patience; /* the CPU time that a thread may use before an agent is no longer expected by itself */
     bool is_awaited;   /* it is known that none was preloaded */
     bool may_have_new_threads;
+    bool has_had_threads;   /* more than one, in this program */
     bool is_retired;        /* its agent has stopped, to be safe from a sandbox */
     bool is_refused;        /* an agent cannot be injected */
     bool has_had_agent;     /* in this program */
     uint64_t mappings_time; /* when they were last read; 0 if they have to be read again */
     bool has_run;           /* since then */
+    uint64_t rests_until;   /* all its threads sleep, and none is due before then */
     /* It has announced an exec into which no agent can be preloaded, and that has yet to be seen. */
     uint64_t leaving_time;
     char next_name[16];

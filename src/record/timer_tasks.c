@@ -144,6 +144,7 @@ struct thread *timer_find_thread(struct timer_engine *self, struct process *proc
         return thread->process == process ? thread : NULL;
     if (birth == TIME_NEVER && (birth = estimate_birth(self, process->pid, tid)) == TIME_NEVER)
         return NULL;
+    process->timer->has_had_threads = true;
     return equip_thread(tasks_add_thread(tasks, process, tid, process->threads.items[0], birth), birth);
 }
 
@@ -201,7 +202,7 @@ void timer_end_thread(struct timer_engine *self, struct thread *thread)
 /* Only the thread that called exec is left, and it has taken the first thread's ID. */
 static struct thread *find_survivor(struct timer_engine *self, struct process *process)
 {
-    bool had_others = process->threads.count > 1;
+    bool had_others = process->threads.count > 1 || process->timer->has_had_threads;
     for (size_t i = process->threads.count; i-- > 0 && process->threads.count > 1;)
         if (process->threads.items[i]->tid != process->pid)
             timer_end_thread(self, process->threads.items[i]);

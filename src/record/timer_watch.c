@@ -141,10 +141,25 @@ static void look_if_changed(struct timer_engine *self, struct thread *thread, ui
     timer->process_clock = clock;
 }
 
+static uint64_t longest_rest(const struct timer_engine *self)
+{
+    return CLAMP(self->recording->tasks.threads.count * REST_PER_THREAD, 1, MAX_REST);
+}
+
+/* Spares the passes in between from going through the threads. */
+static void plan_rest(const struct timer_engine *self, struct process *process)
+{
+    uint64_t rest = longest_rest(self);
+    vec_for(thread, &process->threads)
+        if ((*thread)->timer->end || time_between((*thread)->timer->last_activity, self->now) / 2 < rest)
+            return;
+    process->timer->rests_until = self->now - self->now % rest + rest;
+}
+
 static bool is_due(const struct timer_engine *self, const struct thread *thread)
 {
     const struct timer_thread *timer = thread->timer;
-    uint64_t rest = CLAMP(self->recording->tasks.threads.count * REST_PER_THREAD, 1, MAX_REST);
+    uint64_t rest = longest_rest(self);
     uint64_t short_rest = time_between(timer->last_activity, self->now) / 2;
     /* Those that have slept for long are all due together. */
     return timer->end || (short_rest < rest ? self->now >= timer->last_look + short_rest
@@ -174,7 +189,7 @@ static bool has_unknown_threads(const struct process *process)
     return stat(path, &status) == 0 && status.st_nlink > 2 + listed;
 }
 
-void timer_watch_process(struct timer_engine *self, struct process *process, bool at_all)
+static void watch_process(struct timer_engine *self, struct process *process, bool at_all)
 {
     const struct agent_link *link = agents_find(&self->agents, process->pid);
     bool has_hooks = link && !link->image && !process->timer->leaving_time && !process->timer->is_retired;
@@ -184,6 +199,7 @@ void timer_watch_process(struct timer_engine *self, struct process *process, boo
     uint64_t clock = at_all ? 0 : read_clock_if_useful(self, process);
     bool was_inspected = false;
     bool is_active = false;
+    bool may_have_execed = false;
     for (size_t i = 0; i < process->threads.count; i++) {
         struct thread *thread = process->threads.items[i];
         if (thread->timer->is_gone || !(at_all || is_due(self, thread)))
@@ -191,11 +207,15 @@ void timer_watch_process(struct timer_engine *self, struct process *process, boo
         bool had_ended = thread->timer->end;
         look_if_changed(self, thread, clock);
         /* A thread that vanishes without a word may have taken the others with it. */
-        at_all |= thread->timer->is_gone && !had_ended && (has_hooks || thread->tid == process->pid);
+        bool has_vanished = thread->timer->is_gone && !had_ended;
+        at_all |= has_vanished && (has_hooks || thread->tid == process->pid);
+        may_have_execed |= has_vanished;
         is_active |= thread->timer->has_run || thread->timer->is_gone;
         was_inspected |= inspect(self, thread);
     }
-    if (is_active && !has_hooks)
+    /* Go makes the system call itself, and so bypasses the hooks. */
+    may_have_execed |= has_hooks ? was_inspected && process->timer->has_had_threads : is_active;
+    if (may_have_execed)
         timer_check_program(self, process);
     /* A process that is gone in a moment is not worth it. */
     process->timer->has_run |= is_active;
@@ -209,4 +229,14 @@ void timer_watch_process(struct timer_engine *self, struct process *process, boo
     process->timer->may_have_new_threads = false;
     if (has_unknown_threads(process))
         timer_find_threads(self, process);
+}
+
+void timer_watch_process(struct timer_engine *self, struct process *process, bool at_all)
+{
+    if (!at_all && self->now < process->timer->rests_until)
+        return;
+    process->timer->rests_until = 0;
+    watch_process(self, process, at_all);
+    if (!process->timer->leaving_time && !process->timer->may_have_new_threads)
+        plan_rest(self, process);
 }

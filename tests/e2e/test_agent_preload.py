@@ -21,13 +21,14 @@ def record_unchanged(work, *command, **options):
 
 @pytest.fixture
 def touchy(work):
-    return work.compile("touchy.c", "-pthread")
+    return work.program("touchy.c", "-pthread")
 
 
 @pytest.mark.parametrize("way, function", [
     ("waits_for_any_signal", None), ("resets_all_handlers", None), ("cancels_threads", None),
     ("runs_coroutine", "on_tiny_stack"), ("starts_c11_thread", "in_c11_thread"),
     ("has_libc_start_thread", "in_libc_thread"), ("starts_programs", "shows_environment"),
+    ("resets_by_system_call", None),
 ])
 def test_runs_unchanged_and_is_sampled(work, touchy, way, function):
     stacks = record_unchanged(work, touchy, way).stacks()
@@ -66,6 +67,7 @@ def test_program_that_overwrites_the_rings_harms_only_its_own_samples(work, touc
     ("env",), ("env", "-i", "env"), ("sh", "-c", "exec env"), ("env", "LD_PRELOAD=libm.so.6", "env"),
     ("sh", "-c", "tr -s '\\0' '\\n' </proc/$$/environ"), ("ls", "/proc/self/fd"),
     ("env", "LD_PRELOAD=libm.so.6", "grep", "-c", "libm.so", "/proc/self/maps"),
+    ("sh", "-c", "LD_TRACE_LOADED_OBJECTS=1 /bin/true | wc -l"),
 ], ids=" ".join)
 def test_environment_and_descriptors_are_the_programs_own(work, command):
     record_unchanged(work, *command)
@@ -74,13 +76,34 @@ def test_environment_and_descriptors_are_the_programs_own(work, command):
 @pytest.mark.parametrize("flag", ["-static", "-m32"])
 @pytest.mark.parametrize("launcher", [(), ("env",), ("./script",)], ids=["command", "child", "interpreter"])
 def test_program_without_our_loader_never_sees_the_preload(work, flag, launcher):
-    program = work.compile("touchy.c", "-pthread", flag)
+    program = work.program("touchy.c", "-pthread", flag)
     work.write("script", f"#!{program} shows_environment\n", 0o755)
     record_unchanged(work, *launcher, program, "shows_environment")
 
 
-def test_sanitized_program_runs(work):
-    program = work.compile("call_chain.c", "-fsanitize=address")
+def test_program_does_not_wait_for_a_recorder_that_is_stopped(work, touchy):
+    result, recording = record(work, touchy, "stops_recorder", flags=TIMER)
+    assert result.check().stdout == "done\n"
+    assert recording.total() >= 200e6
+
+
+def test_exec_that_a_thread_makes_by_system_call_is_followed_and_counted_once(work, touchy):
+    stacks = record_unchanged(work, touchy, "execs_in_thread").stacks()
+    assert stacks.total == pytest.approx(200e6, rel=0.2), stacks
+    assert stacks.through("in_c11_thread", "spin").total > 0, stacks
+
+
+@pytest.mark.parametrize("compiler, flags", [("musl-gcc", ()), ("musl-gcc", ("-static",)), ("gcc", ("-static",))])
+def test_timers_of_the_c_library_do_not_clash_with_the_agents(work, compiler, flags):
+    if not shutil.which(compiler):
+        pytest.skip(f"there is no {compiler}")
+    program = work.compile("own_timer.c", "-pthread", *flags, compiler=compiler)
+    assert record_unchanged(work, program).stacks().share("spin") >= 0.55
+
+
+def test_sanitized_program_with_options_of_its_own_runs(work):
+    options = work.write("options.c", 'const char *__asan_default_options(void) { return "detect_leaks=0"; }')
+    program = work.compile("call_chain.c", options, "-fsanitize=address")
     assert record_unchanged(work, program).stacks().share("main", "outer", "inner", "spin") >= 0.7
 
 
@@ -107,7 +130,7 @@ def test_valgrind_is_left_alone(work, touchy):
 
 def test_installation_in_a_folder_that_the_loader_cannot_spell(work, sonde_folder):
     shutil.copytree(sonde_folder.parent, work.path / "a b:c")
-    program = work.compile("call_chain.c")
+    program = work.program("call_chain.c")
     result = work.run("a b:c/bin/sonde", "record", "-q", *TIMER, "-o", "x.sonde", "env", program).check()
     assert result.stderr == ""
     assert Recording(work, "x.sonde").stacks().share("main", "spin") >= 0.8
@@ -120,7 +143,7 @@ def test_missing_agent_is_named(work, sonde_folder):
 
 
 def test_program_runs_on_when_the_recorder_is_killed(work):
-    steps = work.compile("steps.c")
+    steps = work.program("steps.c")
     script = f"{steps} spin=50 say=ready read spin=50; {steps} spin=50 say=after; env | grep -c SONDE; true"
     recorder = work.start("sonde", "record", *TIMER, "-o", "x.sonde", "sh", "-c", script)
     assert recorder.read_line() == "ready"
