@@ -6,9 +6,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "inject/agent_errand.h"
 #include "object/symbolizer.h"
 #include "os/file.h"
+#include "os/machine.h"
 #include "os/process.h"
+#include "record/engine.h"
 #include "record/perf_events.h"
 
 static void add(struct checkup *checkup, const char *feature, bool works, const char *detail, const char *remedy)
@@ -45,6 +48,48 @@ static void check_perf(struct checkup *checkup)
     perf_events_close(&events);
 }
 
+static void check_timer(struct checkup *checkup)
+{
+    SCOPED(error_release) struct error *err = timer_engine_check();
+    SCOPED_FREE char *detail = xformat("%s, at up to %u Hz",
+                                       checkup->can_record ? "--engine timer samples from inside the program"
+                                                           : "sonde falls back to sampling from inside the program",
+                                       (unsigned)(SECOND / machine_tick()));
+    add(checkup, "timer sampling", !err, err ? error_message(err) : detail, err ? error_advice(err) : NULL);
+    checkup->can_record |= !err;
+}
+
+static bool can_stop(pid_t pid)
+{
+    struct tracee tracee;
+    long result = tracee_stop(&tracee, pid, pid);
+    tracee_release(&tracee);
+    return result == 0 || result == -EAGAIN;
+}
+
+/* Yama tells a process's own descendants from the rest, so one child tries it on the other. */
+static bool sibling_can_stop(pid_t pid)
+{
+    pid_t sibling = fork();
+    if (sibling == 0)
+        _exit(can_stop(pid) ? 0 : 1);
+    int status;
+    return sibling > 0 && waitpid(sibling, &status, 0) == sibling && status == 0;
+}
+
+static void check_ptrace(struct checkup *checkup, pid_t child)
+{
+    SCOPED(error_release) struct error *denial = errand_explain(child, -EPERM);
+    SCOPED_FREE char *no_entry = xformat("the timer engine and probes cannot enter them: %s", error_message(denial));
+    SCOPED_FREE char *no_attach = xformat("the timer engine and probes cannot attach: %s", error_message(denial));
+    const char *remedy = "Allow ptrace: with Docker, --cap-add SYS_PTRACE; with Yama, run sonde with sudo.";
+    bool can_enter = can_stop(child);
+    bool can_attach = sibling_can_stop(child);
+    add(checkup, "static programs", can_enter, can_enter ? "ptrace gets the agent into them" : no_entry, remedy);
+    add(checkup, "running programs", can_attach, can_attach ? "ptrace gets the agent into them (-p)" : no_attach,
+        remedy);
+}
+
 static void check_child(struct checkup *checkup)
 {
     pid_t child = fork();
@@ -56,6 +101,7 @@ static void check_child(struct checkup *checkup)
         add(checkup, "child processes", false, strerror(errno), "Raise the limit on processes (ulimit -u).");
         return;
     }
+    check_ptrace(checkup, child);
     int word;
     bool can_read = process_read_memory(child, (uintptr_t)&child, &word, sizeof word) == sizeof word;
     SCOPED_FD int pidfd = process_open(child);
@@ -109,6 +155,7 @@ void checkup_run(struct checkup *checkup)
 {
     *checkup = (struct checkup){0};
     check_perf(checkup);
+    check_timer(checkup);
     check_child(checkup);
     check_libc(checkup);
     check_debuginfod(checkup);

@@ -43,3 +43,5 @@ MUST_USE struct error *perf_engine_create(struct recording *recording, const str
                                           struct engine **engine);
 MUST_USE struct error *timer_engine_create(struct recording *recording, const struct engine_request *request,
                                            struct engine **engine);
+/* Why the timer engine could take no samples here, or NULL. */
+MUST_USE struct error *timer_engine_check(void);

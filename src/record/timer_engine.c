@@ -1,5 +1,6 @@
 /* The engine that samples from inside the target, for where perf_event is forbidden. */
 #include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "inject/agent_errand.h"
@@ -47,13 +48,16 @@ static void end_gone_threads(struct timer_engine *self)
 static void watch(struct timer_engine *self, bool at_all)
 {
     struct tasks *tasks = &self->recording->tasks;
+    bool is_any_awake = false;
     for (size_t i = 0; i < tasks->processes.count; i++) {
         struct process *process = tasks->processes.items[i];
         timer_watch_process(self, process, at_all);
+        is_any_awake |= !process->timer->rests_until;
         if (self->now > process->timer->leaving_time + MAX_EXEC_TIME)
             process->timer->leaving_time = 0;
     }
-    end_gone_threads(self);
+    if (is_any_awake)
+        end_gone_threads(self);
     tasks_read_arguments(tasks, self->now, recording_now(self->recording));
 }
 
@@ -175,12 +179,34 @@ static struct error *attach(struct timer_engine *self, const pid_list *pids)
     return NULL;
 }
 
+static struct error *check_schedstat(void)
+{
+    if (access("/proc/self/schedstat", R_OK) == 0)
+        return NULL;
+    return error_advise(error_from_errno(errno, "the timer engine needs /proc/self/schedstat"),
+                        "Use a kernel with CONFIG_SCHED_INFO.");
+}
+
+struct error *timer_engine_check(void)
+{
+    struct agents agents;
+    struct error *err = agents_init(&agents, (struct agent_listener){0}, 0);
+    agents_deinit(&agents);
+    TRY(err);
+    TRY(check_schedstat());
+    timer_t timer;
+    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &(struct sigevent){.sigev_notify = SIGEV_NONE}, &timer) != 0)
+        return error_advise(
+            error_from_errno(errno, "timer_create"),
+            "Allow that call in the seccomp filter, or raise the limit on pending signals (ulimit -i).");
+    timer_delete(timer);
+    return NULL;
+}
+
 static struct error *start(struct timer_engine *self, const struct engine_request *request)
 {
     TRY(agents_init(&self->agents, timer_listener(self), request->period));
-    if (access("/proc/self/schedstat", R_OK) != 0)
-        return error_advise(error_from_errno(errno, "the timer engine needs /proc/self/schedstat"),
-                            "Use a kernel with CONFIG_SCHED_INFO.");
+    TRY(check_schedstat());
     self->engine.agents = &self->agents;
     self->bell = (struct pollfd){.fd = agent_hub_fd(self->agents.hub), .events = POLLIN};
     return request->scope == ENGINE_PROCESS ? attach(self, &request->pids) : NULL;

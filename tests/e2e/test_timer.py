@@ -10,13 +10,16 @@ import pytest
 from harness import ROOT, Recording, wait_until
 
 AWKWARD = ROOT / "tests/awkward"
-CASES = [case for case in json.loads((AWKWARD / "cases.json").read_text()) if "stack" in case]
+# These try only the unwinder and the names, which both engines share.
+SHARED = {"lld_inlined", "debug_frame", "exceptions", "odd_names"}
+CASES = [case for case in json.loads((AWKWARD / "cases.json").read_text())
+         if "stack" in case and case["name"] not in SHARED]
 NO_PERF = "perf_event_open"
 NOTHING = "perf_event_open,ptrace,process_vm_readv"
 
 
 def record(work, *command, denied=NO_PERF, flags=()):
-    result = work.run(work.compile("deny.c"), denied, "sonde", "record", "-o", "x.sonde", *flags, "--", *command)
+    result = work.run(work.program("deny.c"), denied, "sonde", "record", "-o", "x.sonde", *flags, "--", *command)
     return result, Recording(work, "x.sonde")
 
 
@@ -27,7 +30,7 @@ def warnings_of(recording):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_awkward_program_runs_unchanged_with_its_time_in_the_known_stack(work, case):
     work.build("sh", "-c", case["build"], env={"SRC": str(AWKWARD)})
-    shutil.copytree(work.path, work.path / "native", ignore=shutil.ignore_patterns("gocache"))
+    shutil.copytree(work.path, work.path / "native")
     native = work.start(*case["run"], cwd=work.path / "native")
     result, recording = record(work, *case["run"], flags=("--wait-all",))
     assert (result.status, result.stdout) == (case["exit"], native.finish().stdout), result.stderr
@@ -38,7 +41,7 @@ def test_awkward_program_runs_unchanged_with_its_time_in_the_known_stack(work, c
 
 @pytest.mark.parametrize("denied", [NO_PERF, NOTHING])
 def test_auto_falls_back_and_says_so(work, denied):
-    result, recording = record(work, work.compile("call_chain.c"), denied=denied)
+    result, recording = record(work, work.program("call_chain.c"), denied=denied)
     assert "fell back to the timer engine" in result.check().stderr
     assert recording.info["engine"] == "timer"
     assert recording.stacks().share("_start", "main", "outer", "inner", "spin") >= 0.9
@@ -52,7 +55,7 @@ def test_auto_falls_back_and_says_so(work, denied):
     ("system", ("main", "[kernel]"), 0.8),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_total_matches_getrusage_and_lies_where_it_was_spent(work, kind, stack, share):
-    result, recording = record(work, work.compile("cpu_usage.c", "-pthread"), kind)
+    result, recording = record(work, work.program("cpu_usage.c", "-pthread"), kind)
     assert recording.total() == pytest.approx(sum(map(int, result.check().stdout.split())), rel=0.03)
     stacks = recording.stacks()
     assert stacks.share(*stack) >= share, stacks
@@ -60,7 +63,7 @@ def test_total_matches_getrusage_and_lies_where_it_was_spent(work, kind, stack, 
 
 @pytest.mark.parametrize("denied, flag", [(NO_PERF, "-O2"), (NO_PERF, "-static"), (NOTHING, "-O0")])
 def test_sleep_pipe_and_computing_each_get_their_time(work, denied, flag):
-    result, recording = record(work, work.compile("waits.c", "-pthread", flag), "three", denied=denied)
+    result, recording = record(work, work.program("waits.c", "-pthread", flag), "three", denied=denied)
     took = {name: int(time) for name, time in map(str.split, result.check().stdout.splitlines())}
     wall = recording.stacks("--process", str(recording.info["processes"][0]["pid"]), metric="wall")
     # A busy machine delays the looks; `./dev bench timer` has the exact figure.
@@ -71,7 +74,7 @@ def test_sleep_pipe_and_computing_each_get_their_time(work, denied, flag):
 
 @pytest.mark.parametrize("way", ["dozes", "one-cpu", "crowd"])
 def test_cpu_and_wait_add_up_to_each_threads_life(work, way):
-    _, recording = record(work, work.compile("waits.c", "-pthread"), way)
+    _, recording = record(work, work.program("waits.c", "-pthread"), way)
     for row in recording.report("--view", "threads")["rows"]:
         assert row["cpu"] + row["wait"] == pytest.approx(row["lifetime"], rel=0.02, abs=5e6), row
     if way == "one-cpu":
@@ -80,27 +83,27 @@ def test_cpu_and_wait_add_up_to_each_threads_life(work, way):
 
 
 def test_threads_have_their_names(work):
-    result, recording = record(work, work.compile("named_threads.c", "-pthread"))
+    result, recording = record(work, work.program("named_threads.c", "-pthread"))
     tids = {name: int(tid) for name, tid in map(str.split, result.check().stdout.splitlines())}
     assert tids.items() <= {thread["name"]: thread["tid"] for thread in recording.info["threads"]}.items()
 
 
 def test_descendants_have_their_arguments_and_statuses(work):
-    work.compile("steps.c")
+    work.program("steps.c")
     _, recording = record(work, "sh", "-c", "./steps exit=3; for i in $(seq 20); do /bin/true; done; exit 5")
     found = [(process["command"], process["exit"]) for process in recording.info["processes"]]
     assert found[1:] == [("./steps exit=3", 3), ("seq 20", 0)] + [("/bin/true", 0)] * 20
 
 
 def test_wait_all_finds_a_daemon_whose_parent_is_gone_at_once(work):
-    _, recording = record(work, work.compile("steps.c"), "daemon", "spin=100", flags=("--wait-all",))
+    _, recording = record(work, work.program("steps.c"), "daemon", "spin=100", flags=("--wait-all",))
     assert recording.stacks().through("main", "spin").total >= 80e6
 
 
 @pytest.mark.parametrize("flag, denied, cause", [("-static", NOTHING, "denies ptrace"), ("-m32", NO_PERF, "32-bit")])
 @pytest.mark.parametrize("launcher", [(), ("sh", "-c", '"$0"; true')], ids=["command", "child"])
 def test_program_that_cannot_be_entered_is_named_and_counted(work, flag, denied, cause, launcher):
-    program = work.compile("call_chain.c", flag)
+    program = work.program("call_chain.c", flag)
     if work.run("sh", "-c", program).status != 0:
         pytest.skip("this kernel does not run 32-bit programs")
     result, recording = record(work, *launcher, program, denied=denied)
@@ -110,7 +113,7 @@ def test_program_that_cannot_be_entered_is_named_and_counted(work, flag, denied,
 
 
 def test_unreadable_program_is_named_and_counted(work):
-    program = work.compile("call_chain.c")
+    program = work.program("call_chain.c")
     (work.path / program).chmod(0o111)
     result, recording = record(work, program)
     result.check()
@@ -119,14 +122,14 @@ def test_unreadable_program_is_named_and_counted(work):
 
 
 def test_without_timers_the_time_is_still_counted_and_the_cause_is_named(work):
-    result, recording = record(work, work.compile("call_chain.c"), denied=f"{NO_PERF},timer_create")
+    result, recording = record(work, work.program("call_chain.c"), denied=f"{NO_PERF},timer_create")
     result.check()
     assert "timer" in recording.info["warnings"][-1] and "Operation not permitted" in recording.info["warnings"][-1]
     assert recording.stacks().through("[unsampled]").total == pytest.approx(300e6, rel=0.1)
 
 
 def test_only_what_runs_between_resume_and_pause_is_recorded(work):
-    program = work.compile("server.c", "-pthread")
+    program = work.program("server.c", "-pthread")
     recorder = work.start("sonde", "record", "--engine", "timer", "--paused", "-o", "x.sonde", program)
     recorder.read_line()
     for order in "first", "second", "thread":
@@ -139,3 +142,16 @@ def test_only_what_runs_between_resume_and_pause_is_recorded(work):
     stacks = Recording(work, "x.sonde").stacks()
     assert stacks.through("second", "spin").total == pytest.approx(100e6, rel=0.15), stacks
     assert stacks.total == pytest.approx(100e6, rel=0.15), stacks
+
+
+@pytest.mark.parametrize("denied, timer, ptrace", [
+    (NO_PERF, True, True), (NOTHING, True, False), (f"{NO_PERF},timer_create", False, True),
+])
+def test_doctor_tells_what_is_left_without_perf(work, denied, timer, ptrace):
+    result = work.run(work.program("deny.c"), denied, "sonde", "doctor", "--format", "json")
+    checks = {check["feature"]: check for check in json.loads(result.stdout)["checks"]}
+    assert result.status == (0 if timer else 1)
+    assert (checks["perf sampling"]["works"], checks["timer sampling"]["works"]) == (False, timer)
+    assert checks["static programs"]["works"] == ptrace
+    if not ptrace:
+        assert "seccomp" in checks["running programs"]["detail"] and checks["running programs"]["remedy"]
