@@ -44,7 +44,16 @@ struct probe_registers {
             ARCH_POP(rdi) ARCH_POP(rsi) ARCH_POP(rdx) ARCH_POP(rcx) ARCH_POP(r8) ARCH_POP(r9) ARCH_POP(r11)      \
             ARCH_POP(r10) ARCH_POP(rax) ARCH_POP(rbp) \
             "ret\n.cfi_endproc\n.size " #name ", . - " #name "\n.popsection")
+/* Defines a routine for a prelude that diverts. It asks `filter`, a lean routine that takes the probed function's own
+ * arguments, and goes on to that function's body if the answer is true, and to the routine `otherwise` if not. */
+#define ARCH_DEFINE_FILTERED_ROUTINE(name, filter, otherwise)                                                    \
+    __asm__(".pushsection .text\n.globl " #name "\n.hidden " #name "\n.type " #name ", @function\n" #name ":\n"  \
+            ".cfi_startproc\n" ARCH_PUSH(rax) "call " #filter "\ntest %al, %al\nmov 8(%rsp), %rax\n"             \
+            "jz 1f\nadd $9, %rax\nmov %rax, 16(%rsp)\n.cfi_remember_state\n" ARCH_POP(rax) "ret\n"               \
+            "1: .cfi_restore_state\n" ARCH_POP(rax) "jmp " #otherwise "\n"                                       \
+            ".cfi_endproc\n.size " #name ", . - " #name "\n.popsection")
 /* clang-format on */
+#define ARCH_FILTERED_PROBE_FRAME() ((volatile struct probe_frame *)((uint64_t *)__builtin_dwarf_cfa() + 1))
 /* How a lean routine calls such a one. It must be compiled without a red zone. */
 #define ARCH_CALL_ROUTINE(name, operand) \
     __asm__ volatile("push %0\ncall " #name "\nadd $8, %%rsp" : : "r"(operand) : "memory", "cc")
@@ -56,6 +65,7 @@ enum prelude_kind {
 };
 
 enum { PRELUDE_CALL_END = 11, PRELUDE_DIVERT_SIZE = 20 };
+_Static_assert(PRELUDE_DIVERT_SIZE - PRELUDE_CALL_END == 9, "as ARCH_DEFINE_FILTERED_ROUTINE has it");
 
 static inline uint64_t probe_frame_body(const volatile struct probe_frame *frame)
 {

@@ -1,0 +1,239 @@
+/* Pairs each free with its allocation by address. A block that is not known, because it is older than the recording or
+ * the fork, or was allocated during a pause, is freed without a trace. */
+#include "record/heap_collector.h"
+
+#include "ingest/heap_trace.h"
+#include "record/heap_functions.h"
+#include "wire/heap.h"
+
+/* No allocator gives more, so a larger size is not from a hook. */
+#define MAX_BLOCK_SIZE (UINT64_C(1) << 48)
+
+struct heap {
+    struct heap_trace trace;
+    struct id_map slot_by_address;
+};
+
+struct heap_thread {
+    uint64_t last_address; /* of the block that it allocated last, or 0 */
+    struct heap_allocation last;
+    /* The block that it is resizing, whose address another thread may get before the call returns. */
+    struct heap_payload resized;
+    uint32_t resized_slot;
+};
+
+struct heap_collector {
+    struct collector base;
+    struct recording *recording;
+    bool is_sampled;
+    bool is_paused;
+    bool has_allocations;
+    uint32_t heaps_begun;
+    uint64_t random;
+    VEC(struct heap *) heaps;
+};
+
+static struct heap_collector *self_of(struct collector *base)
+{
+    return (struct heap_collector *)base;
+}
+
+static void begin_process(struct collector *base, struct hooked_process *process, uint64_t time)
+{
+    (void)time;
+    struct heap_collector *self = self_of(base);
+    struct heap *heap = process->parts[COLLECTOR_HEAP] = xcalloc(1, sizeof *heap);
+    heap_trace_init(&heap->trace, self->recording->writer, ++self->heaps_begun, process->row);
+    heap->trace.is_sampled = self->is_sampled;
+    vec_push(&self->heaps, heap);
+}
+
+/* How many blocks a sample stands for, rounded up or down at random so that there is no bias. */
+static uint64_t weigh_sample(struct heap_collector *self, const struct heap_payload *block)
+{
+    if (heap_is_always_sampled(block->size))
+        return 1;
+    uint64_t length = block->size + HEAP_PADDING;
+    self->random = self->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (CLAMP(block->points, 1, 2) * HEAP_STRETCH + (self->random >> 33) % length) / length;
+}
+
+static void allocate(struct heap_collector *self, const struct hook_event *event, const struct heap_payload *block)
+{
+    struct heap *heap = event->thread->process->parts[COLLECTOR_HEAP];
+    struct heap_thread *thread = event->thread->parts[COLLECTOR_HEAP];
+    thread->last_address = 0;
+    if (unlikely(self->is_paused || !block->address || block->size > MAX_BLOCK_SIZE))
+        return;
+    thread->last_address = block->address;
+    thread->last = (struct heap_allocation){heap_trace_site(&heap->trace, event->thread->row, event->stack),
+                                            block->size, self->is_sampled ? weigh_sample(self, block) : 1};
+    uint32_t slot = heap_trace_allocate(&heap->trace, &thread->last, event->time);
+    uint32_t occupant = id_map_intern(&heap->slot_by_address, block->address, slot);
+    /* It was freed in a way that has no hook. */
+    if (unlikely(occupant != slot)) {
+        heap_trace_free(&heap->trace, occupant, event->time);
+        id_map_set(&heap->slot_by_address, block->address, slot);
+    }
+    self->has_allocations = true;
+}
+
+static void release(struct heap *heap, struct heap_thread *thread, const struct heap_payload *block, uint32_t slot,
+                    uint64_t time)
+{
+    if (slot == ID_NONE)
+        return;
+    if (block->address == thread->last_address && !block->size) {
+        heap_trace_count_temporary(&heap->trace, &thread->last, time);
+        thread->last_address = 0;
+    }
+    heap_trace_free(&heap->trace, slot, time);
+}
+
+static void add_mapping(struct heap_collector *self, const struct hook_event *event, uint64_t size)
+{
+    struct event mapped = {event->time, 0, event->thread->row, event->stack};
+    mapped.values[HEAP_VALUE_BLOCKS] = 1;
+    mapped.values[HEAP_VALUE_BYTES] = size;
+    if (!self->is_paused && size <= MAX_BLOCK_SIZE)
+        writer_add_event(self->recording->writer, EVENT_MAPPED, &mapped);
+}
+
+static inline uint64_t next_field(struct cursor *payload)
+{
+    return cursor_left(payload) >= sizeof(uint64_t) ? cursor_u64(payload) : 0;
+}
+
+static struct heap_thread *thread_of(struct hooked_thread *hooked)
+{
+    if (unlikely(!hooked->parts[COLLECTOR_HEAP])) {
+        struct heap_thread *thread = hooked->parts[COLLECTOR_HEAP] = xcalloc(1, sizeof *thread);
+        thread->resized_slot = ID_NONE;
+    }
+    return hooked->parts[COLLECTOR_HEAP];
+}
+
+static void on_event(struct collector *base, const struct hook_event *event)
+{
+    struct heap *heap = event->thread->process->parts[COLLECTOR_HEAP];
+    struct heap_thread *thread = thread_of(event->thread);
+    struct cursor payload = cursor_over(event->payload);
+    struct heap_payload block;
+    block.address = next_field(&payload);
+    block.size = next_field(&payload);
+    block.points = next_field(&payload);
+
+    switch (event->kind) {
+    case HEAP_EVENT_ALLOCATED:
+        allocate(self_of(base), event, &block);
+        break;
+    case HEAP_EVENT_FREED:
+        release(heap, thread, &block, id_map_take(&heap->slot_by_address, block.address), event->time);
+        break;
+    case HEAP_EVENT_RESIZING:
+        release(heap, thread, &thread->resized, thread->resized_slot, event->time);
+        thread->resized = block;
+        thread->resized_slot = id_map_take(&heap->slot_by_address, block.address);
+        break;
+    case HEAP_EVENT_RESIZED:
+        release(heap, thread, &thread->resized, thread->resized_slot, event->time);
+        thread->resized_slot = ID_NONE;
+        allocate(self_of(base), event, &block);
+        break;
+    case HEAP_EVENT_NOT_RESIZED:
+        if (thread->resized_slot != ID_NONE)
+            id_map_set(&heap->slot_by_address, thread->resized.address, thread->resized_slot);
+        thread->resized_slot = ID_NONE;
+        break;
+    case HEAP_EVENT_MAPPED:
+        add_mapping(self_of(base), event, block.size);
+        break;
+    default:
+        break;
+    }
+}
+
+static void end_thread(struct collector *base, struct hooked_thread *thread, uint64_t time)
+{
+    (void)base;
+    (void)time;
+    free(TAKE(thread->parts[COLLECTOR_HEAP]));
+}
+
+static void destroy_heap(struct heap *heap)
+{
+    heap_trace_deinit(&heap->trace);
+    id_map_deinit(&heap->slot_by_address);
+    free(heap);
+}
+
+static void end_process(struct collector *base, struct hooked_process *process, enum process_end how, uint64_t time)
+{
+    static const enum heap_end ENDS[] = {
+        [PROCESS_ENDED] = HEAP_EXITED, [PROCESS_REPLACED] = HEAP_REPLACED, [PROCESS_RUNS_ON] = HEAP_LEFT};
+    struct heap_collector *self = self_of(base);
+    struct heap *heap = TAKE(process->parts[COLLECTOR_HEAP]);
+    heap_trace_flush(&heap->trace, ENDS[how], time);
+    for (size_t i = self->heaps.count; i-- > 0;)
+        if (self->heaps.items[i] == heap)
+            vec_swap_remove(&self->heaps, i);
+    destroy_heap(heap);
+}
+
+static void flush(struct collector *base, uint64_t now)
+{
+    vec_for(heap, &self_of(base)->heaps)
+        heap_trace_flush(&(*heap)->trace, HEAP_GOES_ON, now);
+}
+
+static void set_paused(struct collector *base, bool paused, uint64_t now)
+{
+    flush(base, now);
+    self_of(base)->is_paused = paused;
+}
+
+static void finish(struct collector *base, uint64_t now)
+{
+    (void)now;
+    struct heap_collector *self = self_of(base);
+    if (!self->has_allocations)
+        notices_warn(&self->recording->ingest.notices,
+                     "no allocation was %s: the target made %s, or has an allocator that --heap cannot see, as Go "
+                     "programs and static programs without symbols do",
+                     self->is_sampled ? "sampled" : "seen", self->is_sampled ? "few" : "none");
+}
+
+static void destroy(struct collector *base)
+{
+    struct heap_collector *self = self_of(base);
+    vec_for(heap, &self->heaps)
+        destroy_heap(*heap);
+    vec_deinit(&self->heaps);
+    free((void *)base->hooks);
+    free(self);
+}
+
+struct collector *heap_collector_create(const struct collector_context *context)
+{
+    struct heap_collector *self = xcalloc(1, sizeof *self);
+    self->recording = context->recording;
+    self->is_sampled = context->options->samples_heap;
+    self->random = time_now();
+    self->base = (struct collector){.kind = COLLECTOR_HEAP,
+                                    .default_metric = "alloc-bytes",
+                                    .hooks = heap_list_hooks(self->is_sampled),
+                                    .begin_process = begin_process,
+                                    .on_event = on_event,
+                                    .end_thread = end_thread,
+                                    .end_process = end_process,
+                                    .flush = flush,
+                                    .set_paused = set_paused,
+                                    .finish = finish,
+                                    .destroy = destroy};
+    heap_trace_declare_metrics(self->recording->writer);
+    if (self->is_sampled)
+        notices_warn(&self->recording->ingest.notices,
+                     "the heap was sampled, once in %d KiB on average, so its figures are estimates",
+                     HEAP_STRETCH / 1024);
+    return &self->base;
+}
