@@ -6,6 +6,7 @@
 
 #include "agent/agent.h"
 #include "agent/entry.h"
+#include "agent/heap.h"
 #include "agent/hub.h"
 #include "agent/probe.h"
 #include "agent/shared_memory.h"
@@ -30,6 +31,9 @@ void probes_init(bool is_preloaded)
     routines[ROUTINE_TRACE] = (uint64_t)probe_trace;
     routines[ROUTINE_TRACE_VALUES] = (uint64_t)probe_trace_values;
     routines[ROUTINE_TIME] = (uint64_t)probe_time;
+    routines[ROUTINE_HEAP] = (uint64_t)probe_heap;
+    routines[ROUTINE_HEAP_SAMPLE] = (uint64_t)probe_heap_sample;
+    routines[ROUTINE_HEAP_SAMPLE_FREE] = (uint64_t)probe_heap_sample_free;
     routines[ROUTINE_LOADER] = (uint64_t)probe_loader;
     routines[ROUTINE_LONGJMP] = (uint64_t)probe_longjmp;
     routines[ROUTINE_EXECVE] = (uint64_t)probe_execve;

@@ -71,6 +71,7 @@ static struct error *show(const struct presentation *presentation, void *context
     struct view_request request = report->request;
     request.profile = profile;
     request.limit = presentation_limit(presentation, rows_on_screen(&presentation->screen, profile));
+    request.has_own_limit = presentation->limit;
     request.screen = presentation->format == FORMAT_TEXT ? &presentation->screen : NULL;
     SCOPED(document_deinit) struct document document = {0};
     TRY(view_build(report->view, &request, &document));
@@ -103,7 +104,7 @@ static int run(const struct arguments *arguments)
 }
 
 static const struct option_spec OPTIONS[] = {
-    {"view", 0, "VIEW", "functions (the default), tree, callers, objects, threads, processes, resources or calls."},
+    {"view", 0, "VIEW", "functions (the default), tree, callers, objects, threads, processes, heap, leaks, resources or calls."},
     {"function", 0, "NAME", "The function whose callers and callees are shown. Implies --view callers."},
     {"sort", 0, "ORDER",
      "Sort functions or objects by self (the default) or by total; calls by total (the default) or by self."},

@@ -34,6 +34,8 @@ static struct error *take_chunk(struct experiment *experiment, const struct chun
         vec_push(&experiment->event_chunks, *chunk);
     if (kind == CHUNK_RESOURCES)
         vec_push(&experiment->resource_chunks, *chunk);
+    if (kind == CHUNK_HEAP)
+        vec_push(&experiment->heap_chunks, *chunk);
     if (kind == CHUNK_CALLS)
         vec_push(&experiment->call_chunks, *chunk);
     if (kind == CHUNK_END)
@@ -139,6 +141,7 @@ void experiment_destroy(struct experiment *experiment)
     vec_deinit(&experiment->metrics);
     vec_deinit(&experiment->event_chunks);
     vec_deinit(&experiment->resource_chunks);
+    vec_deinit(&experiment->heap_chunks);
     vec_deinit(&experiment->call_chunks);
     vec_deinit(&experiment->probes);
     vec_deinit(&experiment->refusals);
@@ -220,6 +223,18 @@ struct error *experiment_read_resources(const struct experiment *experiment, con
     *count = scratch->rows.size / sizeof **rows;
     for (size_t i = 0; i < *count; i++)
         if ((*rows)[i].process >= experiment->processes.count || (*rows)[i].duration > (*rows)[i].time)
+            return blame_chunk(error_create("row %zu is out of range", i + 1), experiment, chunk);
+    return NULL;
+}
+
+struct error *experiment_read_heap(const struct experiment *experiment, const struct chunk *chunk,
+                                   struct event_batch *scratch, const struct heap_row **rows, size_t *count)
+{
+    TRY(blame_chunk(read_rows(experiment, chunk, scratch), experiment, chunk));
+    *rows = (const struct heap_row *)scratch->rows.data;
+    *count = scratch->rows.size / sizeof **rows;
+    for (size_t i = 0; i < *count; i++)
+        if ((*rows)[i].process >= experiment->processes.count || ((*rows)[i].time | (*rows)[i].duration) > INT64_MAX)
             return blame_chunk(error_create("row %zu is out of range", i + 1), experiment, chunk);
     return NULL;
 }

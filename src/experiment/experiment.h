@@ -149,6 +149,7 @@ struct experiment {
     VEC(struct metric) metrics;
     VEC(struct chunk) event_chunks; /* header.subkind is the event kind */
     VEC(struct chunk) resource_chunks;
+    VEC(struct chunk) heap_chunks;
     VEC(struct chunk) call_chunks;
     VEC(struct experiment_probe) probes;
     VEC(struct experiment_refusal) refusals;
@@ -193,6 +194,9 @@ MUST_USE struct error *experiment_read_events(const struct experiment *experimen
 MUST_USE struct error *experiment_read_resources(const struct experiment *experiment, const struct chunk *chunk,
                                                  struct event_batch *scratch, const struct resource_row **rows,
                                                  size_t *count);
+/* Likewise for one of `heap_chunks`. */
+MUST_USE struct error *experiment_read_heap(const struct experiment *experiment, const struct chunk *chunk,
+                                            struct event_batch *scratch, const struct heap_row **rows, size_t *count);
 /* Likewise for one of `call_chunks`. call_steps.h reads the rows' contents. */
 MUST_USE struct error *experiment_read_calls(const struct experiment *experiment, const struct chunk *chunk,
                                              struct event_batch *scratch, const struct calls_row **rows, size_t *count);

@@ -28,6 +28,7 @@ enum chunk_kind {
     CHUNK_FILES = 17,
     CHUNK_PROBES = 18,
     CHUNK_CALLS = 19,
+    CHUNK_HEAP = 32,
     CHUNK_KIND_COUNT
 };
 
@@ -124,10 +125,17 @@ enum event_kind {
     /* Value 0 of these is a number of calls. */
     EVENT_TRACED_CALLS = 6, /* value 1: their self time */
     EVENT_COUNTED_CALLS = 7,
+    /* These have the values of enum heap_value. */
+    EVENT_ALLOCATIONS = 32,
+    EVENT_MAPPED = 33,
+    EVENT_LEAKED = 34, /* this and the next two are derived from CHUNK_HEAP, and never stored */
+    EVENT_KEPT_BY_RUNTIME = 35,
+    EVENT_HELD_AT_PEAK = 36,
     EVENT_KIND_COUNT
 };
 
 enum { EVENT_VALUE_COUNT = 4 };
+enum heap_value { HEAP_VALUE_BLOCKS = 0, HEAP_VALUE_BYTES = 1, HEAP_VALUE_TEMPORARIES = 2 };
 
 /* An event spans [time, time + duration], and its values are spread evenly over that. */
 struct event {
@@ -266,6 +274,21 @@ struct probe_row {
     struct bytes function;
     struct bytes object;
     struct bytes reason;
+};
+
+/* A piece of one program's allocations and frees, which goes on where that heap's previous row ended. See heap_steps.h.
+ */
+struct heap_row {
+    uint32_t heap;
+    uint32_t process;
+    uint32_t end;  /* an enum heap_end, which happens at time + duration */
+    uint64_t time; /* that the first delay counts from */
+    uint64_t duration;
+    struct bytes sites;
+    struct bytes steps;
+    struct bytes delays;
+    struct bytes sizes;
+    struct bytes counts;
 };
 
 /* A piece of one thread's entries and exits, which goes on where the thread's previous row ended. See call_steps.h. */

@@ -126,6 +126,18 @@ static const struct schema SCHEMAS[CHUNK_KIND_COUNT] = {
         COLUMN(4, BYTES, probe_row, object),
         COLUMN(5, BYTES, probe_row, reason),
     }},
+    [CHUNK_HEAP] = {sizeof(struct heap_row), {
+        COLUMN(1, DELTA, heap_row, heap),
+        COLUMN(2, DELTA, heap_row, process),
+        COLUMN(3, PLAIN, heap_row, end),
+        COLUMN(4, DELTA, heap_row, time),
+        COLUMN(5, PLAIN, heap_row, duration),
+        COLUMN(6, BYTES, heap_row, sites),
+        COLUMN(7, BYTES, heap_row, steps),
+        COLUMN(8, BYTES, heap_row, delays),
+        COLUMN(9, BYTES, heap_row, sizes),
+        COLUMN(10, BYTES, heap_row, counts),
+    }},
     [CHUNK_CALLS] = {sizeof(struct calls_row), {
         COLUMN(1, DELTA, calls_row, thread),
         COLUMN(2, DELTA, calls_row, time),

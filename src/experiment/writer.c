@@ -114,7 +114,7 @@ static uint32_t add_row(struct writer *writer, size_t index, const void *row)
 {
     struct pending_table *table = &writer->tables[index];
     table_builder_add(&table->builder, row);
-    size_t seal_size = index == CHUNK_CALLS ? CALLS_SEAL_SIZE : SEAL_SIZE;
+    size_t seal_size = index == CHUNK_CALLS || index == CHUNK_HEAP ? CALLS_SEAL_SIZE : SEAL_SIZE;
     if (table->builder.rows == TABLE_MAX_ROWS || table->builder.size >= seal_size) {
         seal_tables(writer);
         write_sealed(writer, false);
@@ -184,6 +184,11 @@ void writer_add_event(struct writer *writer, enum event_kind kind, const struct 
 void writer_add_resources(struct writer *writer, const struct resource_row *row)
 {
     add_timed_row(writer, CHUNK_RESOURCES, row, row->time - row->duration, row->duration);
+}
+
+void writer_add_heap(struct writer *writer, const struct heap_row *row)
+{
+    add_timed_row(writer, CHUNK_HEAP, row, row->time, row->duration);
 }
 
 void writer_add_calls(struct writer *writer, const struct calls_row *row)

@@ -35,6 +35,7 @@ void writer_add_event(struct writer *writer, enum event_kind kind, const struct 
 void writer_add_resources(struct writer *writer, const struct resource_row *row);
 /* A row that differs from an earlier one in nothing but its reason is dropped. */
 void writer_add_probe(struct writer *writer, struct probe_row row);
+void writer_add_heap(struct writer *writer, const struct heap_row *row);
 void writer_add_calls(struct writer *writer, const struct calls_row *row);
 
 /* Writes what has gathered. It never waits for another command's lock: the rows then go out with the next flush. */

@@ -230,6 +230,7 @@ static void choose_collectors_hooks(struct choice *choice)
     struct function function;
     vec_for(hook, &choice->catalog->hooks) {
         if ((!hook->is_anywhere && !is_part_of_runtime(choice)) || choice->return_obstacle ||
+            (hook->companion && !function_index_find(choice->code->index, hook->companion, &function)) ||
             !function_index_find(choice->code->index, hook->symbol, &function))
             continue;
         struct site *site = site_of(choice, &function);

@@ -22,6 +22,7 @@ struct hook_spec {
     enum probe_routine routine;
     uint32_t operand;
     bool is_anywhere; /* and not only in the C library, the loader or a static program */
+    const char *companion; /* if not NULL, only in an object that defines this too */
 };
 
 struct probe {

@@ -1,6 +1,7 @@
 /* profile_load: takes experiments through naming, selection, tally and merging, one at a time. */
 #include "query/calls.h"
 #include "query/facts.h"
+#include "query/heap.h"
 #include "query/naming.h"
 #include "query/profile.h"
 #include "query/selector.h"
@@ -51,11 +52,20 @@ static struct error *no_such_metric(const struct experiment *experiment, const c
                         buffer_text(&names));
 }
 
+static bool is_of_heap(const struct query *query)
+{
+    return query->detail == PROFILE_HEAP || query->detail == PROFILE_LEAKS;
+}
+
 /* The first experiment settles the profile's metric and unit, and the others must have the same. */
 static struct error *settle_metric(struct loader *loader, const struct experiment *experiment)
 {
     struct profile *profile = loader->profile;
     const char *name = profile->metric ? profile->metric : loader->query->metric;
+    if (is_of_heap(loader->query)) {
+        TRY(heap_check_presence(experiment));
+        name = name ? name : loader->query->detail == PROFILE_LEAKS ? "leak-bytes" : "peak-bytes";
+    }
     if (loader->query->detail == PROFILE_CALLS) {
         TRY(calls_check_presence(experiment));
         name = name ? name : calls_metric_name(experiment);
@@ -116,6 +126,8 @@ static struct error *add_experiment(struct loader *loader, struct experiment *ex
     if (query->detail == PROFILE_FUNCTIONS || query->detail == PROFILE_CALLS ||
         filters_have_term(&query->filters, TERM_FOCUS))
         name_missing_frames(experiment);
+    else if (is_of_heap(query) || metric_is_derived(experiment_find_metric(experiment, profile->metric)))
+        name_missing_frames(experiment);
 
     SCOPED(selection_deinit) struct selection selection = {0};
     TRY(selector_apply(&loader->selector, experiment, &selection));
@@ -135,6 +147,9 @@ static struct error *add_experiment(struct loader *loader, struct experiment *ex
     TRY(profile_add_tasks(profile, query, experiment, &selection, tally.by_thread));
     if (has_stacks(query))
         stack_merger_add(&loader->merger, experiment, tally.by_stack, selection.hidden_objects);
+    if (is_of_heap(query))
+        TRY(heap_add(profile, experiment, &selection,
+                     query->detail == PROFILE_LEAKS ? EVENT_LEAKED : EVENT_HELD_AT_PEAK));
     if (query->detail == PROFILE_CALLS)
         TRY(calls_add(&loader->merger, experiment, &selection, &query->filters));
     return NULL;

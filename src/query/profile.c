@@ -11,6 +11,7 @@ void profile_destroy(struct profile *profile)
     vec_deinit(&profile->resources);
     vec_for(stats, &profile->calls)
         histogram_deinit(&stats->durations);
+    heap_stats_deinit(&profile->heap);
     vec_deinit(&profile->calls);
     vec_deinit(&profile->other_metrics);
     string_pool_deinit(&profile->strings);

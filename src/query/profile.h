@@ -8,6 +8,7 @@
 #include "query/call_stats.h"
 #include "query/call_tree.h"
 #include "query/filters.h"
+#include "query/heap_stats.h"
 #include "util/string_pool.h"
 
 /* The frame that holds the cost of a stack of which everything is hidden. */
@@ -20,6 +21,8 @@ enum profile_detail {
     PROFILE_TASKS,     /* the tree is left empty, and tasks get their times */
     PROFILE_RESOURCES, /* the tree is left empty, and resource samples are read */
     PROFILE_CALLS,     /* the tree is left empty, and `functions` are the probed ones, which do need their names */
+    PROFILE_HEAP,      /* the tree is left empty, and `heap` has the holders at the peak */
+    PROFILE_LEAKS,     /* likewise, but it has only the leaks and their holders */
 };
 
 /* A zeroed query asks for the default metric, by function and unfiltered. */
@@ -83,6 +86,7 @@ struct profile {
     VEC(struct profile_thread) threads;
     /* By experiment and time, and clipped to the filters. Their `process` is in `processes`. */
     VEC(struct resource_row) resources;
+    struct heap_stats heap;
     VEC(struct call_stats) calls; /* with PROFILE_CALLS, one for each of `functions` */
     struct probe_facts probes;    /* likewise only then */
 

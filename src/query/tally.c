@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "query/reducer.h"
+
 enum { MAX_WORKERS = 8 };
 
 /* The least payload that repays a thread's start and its own copy of the sums. */
@@ -121,15 +123,27 @@ static void join_worker(struct worker *worker, struct worker *other)
     error_release(&other->err);
 }
 
+static bool has_kind(const struct metric *metric, uint32_t kind)
+{
+    for (size_t i = 0; i < metric->term_count; i++)
+        if (metric->terms[i].event_kind == kind)
+            return true;
+    return false;
+}
+
+static void add_derived(void *context, enum event_kind kind, const struct event *event)
+{
+    struct worker *worker = context;
+    if (has_kind(worker->job->metric, kind))
+        add_events(worker->job, kind, &(struct event_batch){event, 1}, &worker->tally);
+}
+
 static bool wants_chunk(const struct job *job, const struct chunk_header *header)
 {
     const struct scope *scope = job->selection.scope;
     if (scope && (header->first_time >= scope->hull.to || header->last_time < scope->hull.from))
         return false;
-    for (size_t i = 0; i < job->metric->term_count; i++)
-        if (job->metric->terms[i].event_kind == header->subkind)
-            return true;
-    return false;
+    return has_kind(job->metric, header->subkind);
 }
 
 static size_t count_workers(const struct job *job)
@@ -181,6 +195,9 @@ struct error *tally_metric(const struct experiment *experiment, const struct met
     for (size_t i = 1; i < started; i++)
         join_worker(&workers[0], &workers[i]);
     vec_deinit(&job.chunks);
+    struct time_range range = selection.scope ? selection.scope->hull : (struct time_range){0, TIME_NEVER};
+    if (!workers[0].err)
+        workers[0].err = metric_derive(experiment, metric, range, (struct event_sink){&workers[0], add_derived});
 
     *tally = workers[0].tally;
     if (!workers[0].err && tally->total > TOTAL_MAX)

@@ -1,11 +1,12 @@
 #include "record/collectors.h"
 
 #include "os/process.h"
+#include "record/heap_collector.h"
 #include "record/hooked.h"
 
 /* The most specific first. */
 static struct collector *(*const MAKERS[COLLECTOR_KINDS])(const struct collector_context *context) = {
-    [COLLECTOR_HEAP] = NULL,
+    [COLLECTOR_HEAP] = heap_collector_create,
 
     [COLLECTOR_LOCKS] = NULL,
 

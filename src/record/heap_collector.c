@@ -174,6 +174,9 @@ static void end_process(struct collector *base, struct hooked_process *process, 
     struct heap_collector *self = self_of(base);
     struct heap *heap = TAKE(process->parts[COLLECTOR_HEAP]);
     heap_trace_flush(&heap->trace, ENDS[how], time);
+    if (how == PROCESS_RUNS_ON && heap->slot_by_address.count)
+        notices_warn(&self->recording->ingest.notices,
+                     "the recording ended before a process did, so what counts as its leaks may yet be freed");
     for (size_t i = self->heaps.count; i-- > 0;)
         if (self->heaps.items[i] == heap)
             vec_swap_remove(&self->heaps, i);

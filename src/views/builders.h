@@ -9,6 +9,8 @@ struct error *build_tree(const struct view_request *request, struct document *do
 struct error *build_callers(const struct view_request *request, struct document *document);
 struct error *build_threads(const struct view_request *request, struct document *document);
 struct error *build_processes(const struct view_request *request, struct document *document);
+struct error *build_heap(const struct view_request *request, struct document *document);
+struct error *build_leaks(const struct view_request *request, struct document *document);
 struct error *build_resources(const struct view_request *request, struct document *document);
 struct error *build_calls(const struct view_request *request, struct document *document);
 

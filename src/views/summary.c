@@ -9,6 +9,7 @@
 #include "views/format.h"
 #include "views/printer.h"
 #include "views/summary_calls.h"
+#include "views/summary_heap.h"
 #include "views/view.h"
 
 enum { TOP_FUNCTIONS = 5 };
@@ -103,6 +104,8 @@ static void print_next_step(struct summary *self)
     append_shell_word(&command, self->experiment->path);
     if (self->experiment->probes.count)
         buffer_append_text(&command, " --view calls");
+    else if (self->experiment->heap_chunks.count)
+        buffer_append_text(&command, " --view heap");
     else
         buffer_format(&command, " --view tree%s", mostly_waits ? " --metric wall" : "");
 
@@ -124,6 +127,7 @@ static struct error *print(struct summary *self, bool is_of_machine)
         printer_table(&self->printer, &table);
     }
     TRY(print_cpu(self));
+    TRY(summary_print_heap(&self->printer, self->experiment));
     TRY(summary_print_calls(&self->printer, self->experiment));
     printer_end_line(&self->printer);
     vec_for(warning, &self->cpu->warnings)

@@ -9,6 +9,8 @@ static const struct view VIEWS[] = {
     {"objects", PROFILE_OBJECTS, build_objects, .can_sort = true},
     {"threads", PROFILE_TASKS, build_threads},
     {"processes", PROFILE_TASKS, build_processes},
+    {"heap", PROFILE_HEAP, build_heap},
+    {"leaks", PROFILE_LEAKS, build_leaks},
     {"resources", PROFILE_RESOURCES, build_resources},
     {"calls", PROFILE_CALLS, build_calls, .can_sort = true},
 };

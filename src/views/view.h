@@ -10,6 +10,7 @@ struct view_request {
     const char *function;        /* a pattern, for a view that `needs_function` */
     const struct screen *screen; /* NULL unless the document is to be printed as text */
     bool sorts_by_total;         /* for a view that `can_sort`; otherwise by self */
+    bool has_own_limit;          /* it is the user's, and not what fits the screen */
 };
 
 struct view {

@@ -19,6 +19,9 @@ enum probe_routine {
     ROUTINE_ITERATE_OBJECTS,
     /* Those of collectors (agent/hook.h). */
     ROUTINE_FIRST_OF_COLLECTORS,
+    ROUTINE_HEAP,
+    ROUTINE_HEAP_SAMPLE,
+    ROUTINE_HEAP_SAMPLE_FREE,
     ROUTINE_KINDS = 24
 };
 
