@@ -5,6 +5,7 @@
 
 #include "experiment/heap_steps.h"
 #include "experiment/writer.h"
+#include "util/buffer.h"
 #include "util/id_map.h"
 
 /* A thread and a stack that allocate, with their sums in the current window. */
