@@ -19,9 +19,10 @@ static _Atomic uint8_t filled[1 << BUCKET_BITS];
 static _Atomic bool has_overflowed[1 << BUCKET_BITS];
 static _Atomic uint64_t buckets[1 << BUCKET_BITS][BUCKET_SIZE];
 
+/* Blocks that are used together lie together, and so share a line of the cache here. */
 __attribute__((always_inline)) static inline uint32_t bucket_of(uint64_t address)
 {
-    return (uint32_t)(address >> 4) * 0x9e3779b1U >> (32 - BUCKET_BITS);
+    return (uint32_t)((address >> 7) + (address >> 12) + (address >> 22)) % (1 << BUCKET_BITS);
 }
 
 static bool replace_in_bucket(uint32_t bucket, uint64_t old, uint64_t new)
@@ -168,6 +169,6 @@ ARCH_DEFINE_FILTERED_ROUTINE(probe_heap_sample, can_skip_allocator, probe_heap_s
 
 __attribute__((used)) ARCH_LEAN_ROUTINE static bool can_skip_free(uint64_t address)
 {
-    return !filled[bucket_of(address)];
+    return !address || !filled[bucket_of(address)];
 }
 ARCH_DEFINE_FILTERED_ROUTINE(probe_heap_sample_free, can_skip_free, probe_heap_sample_slowly);

@@ -148,7 +148,13 @@ size_t tracker_update(struct stack_tracker *tracker, struct call_place place)
     if (unlikely(place.slot < tracker->readable_start || place.slot >= tracker->readable_end ||
                  tracker->generation != atomic_load_explicit(&modules_generation, memory_order_relaxed)))
         start_afresh(tracker, place.slot);
-    struct climb climb = {{place.slot, .frame_pointer = place.frame_pointer}, .shared = tracker->depth};
+    /* An initialiser would be compiled to a slow string instruction. */
+    struct climb climb;
+    climb.at.slot = place.slot;
+    climb.at.frame_pointer = place.frame_pointer;
+    climb.at.return_address = climb.count = 0;
+    climb.shared = tracker->depth;
+    climb.is_over = false;
     while (!climb.is_over) {
         climb.at.word = word_at(climb.at.slot);
         if (meets_last_stack(tracker, &climb) && likely(climb.shared + climb.count <= MAX_STACK_DEPTH))

@@ -50,7 +50,7 @@ void heap_trace_deinit(struct heap_trace *trace)
     buffer_deinit(&trace->counts);
 }
 
-uint32_t heap_trace_site(struct heap_trace *trace, uint32_t thread, uint32_t stack)
+uint32_t heap_trace_find_site(struct heap_trace *trace, uint32_t thread, uint32_t stack)
 {
     uint32_t site = id_map_intern(&trace->site_by_key, id_pair(thread, stack), (uint32_t)trace->sites.count);
     if (unlikely(site == trace->sites.count)) {
@@ -59,7 +59,7 @@ uint32_t heap_trace_site(struct heap_trace *trace, uint32_t thread, uint32_t sta
         buffer_append_varint(&trace->new_sites, zigzag_encode(stack - previous));
         vec_push(&trace->sites, (struct heap_site){thread, stack, TIME_NEVER});
     }
-    return site;
+    return trace->recent_sites[heap_site_hash(thread, stack)] = site;
 }
 
 static void write_row(struct heap_trace *trace, enum heap_end end)

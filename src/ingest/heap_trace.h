@@ -19,6 +19,8 @@ struct heap_site {
     uint64_t temporaries;
 };
 
+enum { RECENT_SITES = 1024 };
+
 struct heap_trace {
     struct writer *writer;
     uint32_t number;
@@ -27,6 +29,7 @@ struct heap_trace {
 
     VEC(struct heap_site) sites;
     struct id_map site_by_key;
+    uint32_t recent_sites[RECENT_SITES];
     VEC(uint32_t) seen; /* sites, in the current window */
     uint64_t window_start;
     uint64_t window_end;
@@ -52,7 +55,21 @@ void heap_trace_declare_metrics(struct writer *writer);
 void heap_trace_init(struct heap_trace *trace, struct writer *writer, uint32_t number, uint32_t process);
 void heap_trace_deinit(struct heap_trace *trace);
 
-uint32_t heap_trace_site(struct heap_trace *trace, uint32_t thread, uint32_t stack);
+/* The slow part of heap_trace_site. */
+uint32_t heap_trace_find_site(struct heap_trace *trace, uint32_t thread, uint32_t stack);
+
+static inline size_t heap_site_hash(uint32_t thread, uint32_t stack)
+{
+    return (stack + thread * 101) % RECENT_SITES;
+}
+
+static inline uint32_t heap_trace_site(struct heap_trace *trace, uint32_t thread, uint32_t stack)
+{
+    uint32_t guess = trace->recent_sites[heap_site_hash(thread, stack)];
+    bool is_right = guess < trace->sites.count && trace->sites.items[guess].stack == stack &&
+                    trace->sites.items[guess].thread == thread;
+    return likely(is_right) ? guess : heap_trace_find_site(trace, thread, stack);
+}
 
 struct heap_allocation {
     uint32_t site;

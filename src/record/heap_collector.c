@@ -3,6 +3,7 @@
 #include "record/heap_collector.h"
 
 #include "ingest/heap_trace.h"
+#include "record/heap_blocks.h"
 #include "record/heap_functions.h"
 #include "wire/heap.h"
 
@@ -11,7 +12,7 @@
 
 struct heap {
     struct heap_trace trace;
-    struct id_map slot_by_address;
+    struct heap_blocks blocks;
 };
 
 struct heap_thread {
@@ -68,17 +69,15 @@ static void allocate(struct heap_collector *self, const struct hook_event *event
     thread->last_address = block->address;
     thread->last = (struct heap_allocation){heap_trace_site(&heap->trace, event->thread->row, event->stack),
                                             block->size, self->is_sampled ? weigh_sample(self, block) : 1};
-    uint32_t slot = heap_trace_allocate(&heap->trace, &thread->last, event->time);
-    uint32_t occupant = id_map_intern(&heap->slot_by_address, block->address, slot);
-    /* It was freed in a way that has no hook. */
-    if (unlikely(occupant != slot)) {
+    /* A block that is still there was freed in a way that has no hook. */
+    uint32_t occupant = heap_blocks_take(&heap->blocks, block->address);
+    if (unlikely(occupant != ID_NONE))
         heap_trace_free(&heap->trace, occupant, event->time);
-        id_map_set(&heap->slot_by_address, block->address, slot);
-    }
+    heap_blocks_put(&heap->blocks, block->address, heap_trace_allocate(&heap->trace, &thread->last, event->time));
     self->has_allocations = true;
 }
 
-static void release(struct heap *heap, struct heap_thread *thread, const struct heap_payload *block, uint32_t slot,
+static inline void release(struct heap *heap, struct heap_thread *thread, const struct heap_payload *block, uint32_t slot,
                     uint64_t time)
 {
     if (slot == ID_NONE)
@@ -128,12 +127,12 @@ static void on_event(struct collector *base, const struct hook_event *event)
         allocate(self_of(base), event, &block);
         break;
     case HEAP_EVENT_FREED:
-        release(heap, thread, &block, id_map_take(&heap->slot_by_address, block.address), event->time);
+        release(heap, thread, &block, heap_blocks_take(&heap->blocks, block.address), event->time);
         break;
     case HEAP_EVENT_RESIZING:
         release(heap, thread, &thread->resized, thread->resized_slot, event->time);
         thread->resized = block;
-        thread->resized_slot = id_map_take(&heap->slot_by_address, block.address);
+        thread->resized_slot = heap_blocks_take(&heap->blocks, block.address);
         break;
     case HEAP_EVENT_RESIZED:
         release(heap, thread, &thread->resized, thread->resized_slot, event->time);
@@ -142,7 +141,7 @@ static void on_event(struct collector *base, const struct hook_event *event)
         break;
     case HEAP_EVENT_NOT_RESIZED:
         if (thread->resized_slot != ID_NONE)
-            id_map_set(&heap->slot_by_address, thread->resized.address, thread->resized_slot);
+            heap_blocks_put(&heap->blocks, thread->resized.address, thread->resized_slot);
         thread->resized_slot = ID_NONE;
         break;
     case HEAP_EVENT_MAPPED:
@@ -163,7 +162,7 @@ static void end_thread(struct collector *base, struct hooked_thread *thread, uin
 static void destroy_heap(struct heap *heap)
 {
     heap_trace_deinit(&heap->trace);
-    id_map_deinit(&heap->slot_by_address);
+    heap_blocks_deinit(&heap->blocks);
     free(heap);
 }
 
@@ -174,7 +173,7 @@ static void end_process(struct collector *base, struct hooked_process *process, 
     struct heap_collector *self = self_of(base);
     struct heap *heap = TAKE(process->parts[COLLECTOR_HEAP]);
     heap_trace_flush(&heap->trace, ENDS[how], time);
-    if (how == PROCESS_RUNS_ON && heap->slot_by_address.count)
+    if (how == PROCESS_RUNS_ON && heap->blocks.count)
         notices_warn(&self->recording->ingest.notices,
                      "the recording ended before a process did, so what counts as its leaks may yet be freed");
     for (size_t i = self->heaps.count; i-- > 0;)

@@ -62,15 +62,13 @@ uint32_t id_map_intern(struct id_map *map, uint64_t key, uint32_t next_id)
     return claim(map, key, next_id)->id_plus_one - 1;
 }
 
-uint32_t id_map_take(struct id_map *map, uint64_t key)
+void id_map_remove(struct id_map *map, uint64_t key)
 {
-    const struct id_map_slot *slot = map->capacity ? slot_for(map, key) : NULL;
-    if (!slot || !slot->id_plus_one)
-        return ID_NONE;
-    uint32_t id = slot->id_plus_one - 1;
+    if (id_map_get(map, key) == ID_NONE)
+        return;
     /* Later entries of the run move back into the hole, unless that would put them before their home. */
     size_t mask = map->capacity - 1;
-    size_t hole = (size_t)(slot - map->slots);
+    size_t hole = (size_t)(slot_for(map, key) - map->slots);
     for (size_t at = (hole + 1) & mask; map->slots[at].id_plus_one; at = (at + 1) & mask) {
         if (((at - home_of(map, map->slots[at].key)) & mask) >= ((at - hole) & mask)) {
             map->slots[hole] = map->slots[at];
@@ -79,5 +77,4 @@ uint32_t id_map_take(struct id_map *map, uint64_t key)
     }
     map->slots[hole].id_plus_one = 0;
     map->count--;
-    return id;
 }

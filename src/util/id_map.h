@@ -23,13 +23,7 @@ uint32_t id_map_get(const struct id_map *map, uint64_t key);
 void id_map_set(struct id_map *map, uint64_t key, uint32_t id);
 /* The key's ID; a new key is given `next_id`. */
 uint32_t id_map_intern(struct id_map *map, uint64_t key, uint32_t next_id);
-/* Removes the key, and gives the ID that it had, or ID_NONE. */
-uint32_t id_map_take(struct id_map *map, uint64_t key);
-
-static inline void id_map_remove(struct id_map *map, uint64_t key)
-{
-    id_map_take(map, key);
-}
+void id_map_remove(struct id_map *map, uint64_t key);
 
 static inline uint64_t id_pair(uint32_t high, uint32_t low)
 {
