@@ -4,6 +4,7 @@
 
 #include "agent/kernel.h"
 #include "arch/probe_code.h"
+#include "wire/io.h"
 #include "wire/probes.h"
 
 enum { SEAT_CACHE_BITS = 14 };
@@ -26,6 +27,9 @@ struct probe_session {
     struct probe_session *next_silenced;
     struct wire_seat *seats[MAX_SEATS];
     struct wire_seat *seat_by_base[1 << SEAT_CACHE_BITS];
+    /* For io.h: whether each descriptor has been named. None from the limit on has. */
+    _Atomic uint32_t descriptor_limit;
+    _Atomic uint8_t descriptors[IO_MAX_DESCRIPTORS];
 };
 
 /* Never NULL. */

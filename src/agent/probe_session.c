@@ -8,6 +8,7 @@
 #include "agent/entry.h"
 #include "agent/heap.h"
 #include "agent/hub.h"
+#include "agent/io.h"
 #include "agent/probe.h"
 #include "agent/shared_memory.h"
 #include "agent/stack.h"
@@ -39,6 +40,7 @@ void probes_init(bool is_preloaded)
     routines[ROUTINE_EXECVE] = (uint64_t)probe_execve;
     routines[ROUTINE_FIND_OBJECT] = (uint64_t)probe_find_object;
     routines[ROUTINE_ITERATE_OBJECTS] = (uint64_t)probe_iterate_objects;
+    routines[ROUTINE_IO] = (uint64_t)probe_io;
     agent_probes.address = (uint64_t)&agent_probes;
     agent_probes.entry = (uint64_t)agent_enter;
     agent_probes.code_start = (uint64_t)__ehdr_start;

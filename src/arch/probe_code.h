@@ -28,6 +28,11 @@ struct probe_registers {
     struct probe_frame frame;
 };
 
+static inline uint64_t probe_seventh_argument(const struct probe_registers *registers)
+{
+    return *(const uint64_t *)(registers + 1);
+}
+
 /* A routine with no arguments that saves only the registers which it uses, and must call nothing. */
 #define ARCH_LEAN_ROUTINE __attribute__((no_caller_saved_registers))
 #define ARCH_OWN_PROBE_FRAME() ((volatile struct probe_frame *)((uint64_t *)__builtin_dwarf_cfa() - 1))

@@ -131,11 +131,19 @@ enum event_kind {
     EVENT_LEAKED = 34, /* this and the next two are derived from CHUNK_HEAP, and never stored */
     EVENT_KEPT_BY_RUNTIME = 35,
     EVENT_HELD_AT_PEAK = 36,
+    /* Single I/O calls. These have the values of enum io_value, and as their key the string that names the file. */
+    EVENT_IO_READ = 64,
+    EVENT_IO_WRITE = 65,
+    EVENT_IO_SYNC = 66,
+    EVENT_IO_OTHER = 67,
     EVENT_KIND_COUNT
 };
 
 enum { EVENT_VALUE_COUNT = 4 };
 enum heap_value { HEAP_VALUE_BLOCKS = 0, HEAP_VALUE_BYTES = 1, HEAP_VALUE_TEMPORARIES = 2 };
+enum io_value { IO_VALUE_TIME = 0, IO_VALUE_CALLS = 1, IO_VALUE_BYTES = 2, IO_VALUE_REQUEST = 3 };
+/* Below these, an event's error is an errno value of Linux on x86-64. */
+enum { EVENT_ERROR_UNKNOWN = 4096, EVENT_ERROR_LEFT = 4097, EVENT_ERROR_UNFINISHED = 4098 };
 
 /* An event spans [time, time + duration], and its values are spread evenly over that. */
 struct event {
@@ -147,6 +155,7 @@ struct event {
     uint64_t values[EVENT_VALUE_COUNT];
     uint64_t key;         /* what it is about, such as a lock or a file; its kind says how that is numbered */
     uint32_t other_stack; /* that of the other party, such as a lock's holder */
+    uint32_t error;       /* why a call failed or did not return */
 };
 
 /* One term of a metric. Rows with the same name add up. */

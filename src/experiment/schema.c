@@ -78,6 +78,7 @@ static const struct schema SCHEMAS[CHUNK_KIND_COUNT] = {
         COLUMN(5, PLAIN, event, cpu_plus_one),
         COLUMN(6, DELTA, event, key),
         COLUMN(7, DELTA, event, other_stack),
+        COLUMN(8, PLAIN, event, error),
         COLUMN(16, PLAIN, event, values[0]),
         COLUMN(17, PLAIN, event, values[1]),
         COLUMN(18, PLAIN, event, values[2]),

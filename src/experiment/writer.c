@@ -217,17 +217,27 @@ void writer_add_probe(struct writer *writer, struct probe_row row)
     intern_row(writer, &writer->probes, buffer_bytes(&key), CHUNK_PROBES, &row);
 }
 
-static uint32_t intern_string(struct writer *writer, const char *text)
+uint32_t writer_find_string(const struct writer *writer, struct bytes text)
 {
-    struct string_row row = {bounded(text_bytes(text))};
+    return string_pool_find(&writer->strings, text) + 1;
+}
+
+const char *writer_string(const struct writer *writer, uint32_t id)
+{
+    return id ? string_pool_text(&writer->strings, id - 1) : "";
+}
+
+uint32_t writer_add_string(struct writer *writer, struct bytes text)
+{
+    struct string_row row = {bounded(text)};
     return row.text.size ? intern_row(writer, &writer->strings, row.text, CHUNK_STRINGS, &row) : 0;
 }
 
 static uint32_t intern_function(struct writer *writer, const struct source_frame *name)
 {
     struct function_row row = {.line = name->declared_line};
-    row.name = intern_string(writer, name->function);
-    row.file = intern_string(writer, name->declared_file);
+    row.name = writer_add_string(writer, text_bytes(name->function));
+    row.file = writer_add_string(writer, text_bytes(name->declared_file));
     return intern_row(writer, &writer->functions, (struct bytes){(const uint8_t *)&row, sizeof row}, CHUNK_FUNCTIONS,
                       &row);
 }
@@ -238,7 +248,7 @@ void writer_name_frame(struct writer *writer, uint32_t frame, struct source_fram
         const struct source_frame *name = &names.items[depth];
         struct name_row row = {.frame = frame, .depth = depth, .line = name->line};
         row.function = intern_function(writer, name);
-        row.file = intern_string(writer, name->file);
+        row.file = writer_add_string(writer, text_bytes(name->file));
         add_row(writer, CHUNK_NAMES, &row);
     }
 }

@@ -27,6 +27,12 @@ uint32_t writer_add_stack(struct writer *writer, struct stack_row row);
 uint32_t writer_add_process(struct writer *writer, struct process_row row);
 uint32_t writer_add_thread(struct writer *writer, struct thread_row row);
 
+/* Equal texts share an ID, and the empty one has 0. */
+uint32_t writer_add_string(struct writer *writer, struct bytes text);
+/* 0 if it has not been added. */
+uint32_t writer_find_string(const struct writer *writer, struct bytes text);
+const char *writer_string(const struct writer *writer, uint32_t id);
+
 void writer_name_frame(struct writer *writer, uint32_t frame, struct source_frames names);
 void writer_add_mapping(struct writer *writer, struct mapping_row row);
 void writer_add_metric(struct writer *writer, struct metric_row row);

@@ -241,6 +241,8 @@ static void choose_collectors_hooks(struct choice *choice)
         choice->selection->probe_count++;
         choice->selection->needs_stubs = true;
     }
+    if (choice->selection->probe_count && function_index_find(choice->code->index, "__errno_location", &function))
+        choice->selection->errno_location = function.address;
 }
 
 static void size_preludes(struct selection *selection)

@@ -56,6 +56,7 @@ struct selection {
     uint64_t key;           /* the same for the same choice */
     size_t probe_count;     /* with the hooks of collectors */
     bool needs_stubs;
+    uint64_t errno_location; /* by the link; known only if there are hooks of collectors */
     struct plan *plan;
 };
 

@@ -118,6 +118,8 @@ static void write_contents(struct region *region, const struct region_request *r
     struct buffer *out = &region->contents;
     const struct placement *placement = &region->placement;
     struct region_header header = {REGION_MAGIC, .key = request->selection->key ^ request->bias, .is_active = true};
+    if (request->selection->errno_location)
+        header.errno_location = request->bias + request->selection->errno_location;
     memcpy(header.routines, request->state->routines, sizeof header.routines);
     memset(buffer_reserve(out, CODE_OFFSET), 0, CODE_OFFSET);
     out->size = CODE_OFFSET;

@@ -2,6 +2,7 @@
 #include "query/calls.h"
 #include "query/facts.h"
 #include "query/heap.h"
+#include "query/io.h"
 #include "query/naming.h"
 #include "query/profile.h"
 #include "query/selector.h"
@@ -65,6 +66,10 @@ static struct error *settle_metric(struct loader *loader, const struct experimen
     if (is_of_heap(loader->query)) {
         TRY(heap_check_presence(experiment));
         name = name ? name : loader->query->detail == PROFILE_LEAKS ? "leak-bytes" : "peak-bytes";
+    }
+    if (loader->query->detail == PROFILE_IO) {
+        TRY(io_check_presence(experiment));
+        name = name ? name : "io-time";
     }
     if (loader->query->detail == PROFILE_CALLS) {
         TRY(calls_check_presence(experiment));
@@ -150,6 +155,8 @@ static struct error *add_experiment(struct loader *loader, struct experiment *ex
     if (is_of_heap(query))
         TRY(heap_add(profile, experiment, &selection,
                      query->detail == PROFILE_LEAKS ? EVENT_LEAKED : EVENT_HELD_AT_PEAK));
+    if (query->detail == PROFILE_IO)
+        TRY(io_add(profile, experiment, &selection, &query->filters));
     if (query->detail == PROFILE_CALLS)
         TRY(calls_add(&loader->merger, experiment, &selection, &query->filters));
     return NULL;

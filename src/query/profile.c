@@ -13,6 +13,9 @@ void profile_destroy(struct profile *profile)
         histogram_deinit(&stats->durations);
     heap_stats_deinit(&profile->heap);
     vec_deinit(&profile->calls);
+    vec_for(stats, &profile->io)
+        io_stats_deinit(stats);
+    vec_deinit(&profile->io);
     vec_deinit(&profile->other_metrics);
     string_pool_deinit(&profile->strings);
     free(profile);

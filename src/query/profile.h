@@ -9,6 +9,7 @@
 #include "query/call_tree.h"
 #include "query/filters.h"
 #include "query/heap_stats.h"
+#include "query/io_stats.h"
 #include "util/string_pool.h"
 
 /* The frame that holds the cost of a stack of which everything is hidden. */
@@ -23,6 +24,7 @@ enum profile_detail {
     PROFILE_CALLS,     /* the tree is left empty, and `functions` are the probed ones, which do need their names */
     PROFILE_HEAP,      /* the tree is left empty, and `heap` has the holders at the peak */
     PROFILE_LEAKS,     /* likewise, but it has only the leaks and their holders */
+    PROFILE_IO,        /* the tree is left empty, and `io` has the files */
 };
 
 /* A zeroed query asks for the default metric, by function and unfiltered. */
@@ -87,6 +89,7 @@ struct profile {
     /* By experiment and time, and clipped to the filters. Their `process` is in `processes`. */
     VEC(struct resource_row) resources;
     struct heap_stats heap;
+    VEC(struct io_stats) io;
     VEC(struct call_stats) calls; /* with PROFILE_CALLS, one for each of `functions` */
     struct probe_facts probes;    /* likewise only then */
 

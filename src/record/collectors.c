@@ -3,6 +3,7 @@
 #include "os/process.h"
 #include "record/heap_collector.h"
 #include "record/hooked.h"
+#include "record/io.h"
 
 /* The most specific first. */
 static struct collector *(*const MAKERS[COLLECTOR_KINDS])(const struct collector_context *context) = {
@@ -10,7 +11,7 @@ static struct collector *(*const MAKERS[COLLECTOR_KINDS])(const struct collector
 
     [COLLECTOR_LOCKS] = NULL,
 
-    [COLLECTOR_IO] = NULL,
+    [COLLECTOR_IO] = io_collector_create,
 };
 
 struct collectors {

@@ -77,6 +77,15 @@ static void shorten_command(const char *command, struct buffer *out)
     text_append_printable(out, text_bytes(slash ? slash + 1 : command));
 }
 
+static void shorten_path(struct printer *printer, const char *path, size_t width, struct buffer *out)
+{
+    while (!fits(printer, out, width) && (path = strchr(path + 1, '/'))) {
+        out->size = 0;
+        buffer_append_text(out, ellipsis(printer));
+        text_append_printable(out, text_bytes(path));
+    }
+}
+
 /* The end of a name that tells it from others, and so outlasts a cut: the offset in "libm.so.6+0x1f20". */
 static const char *telling_end(const struct cell *cell)
 {
@@ -93,6 +102,8 @@ void printer_fit_cell(struct printer *printer, const struct cell *cell, size_t w
         shorten_function(printer, cell->text, width, out);
     if (cell->type == CELL_COMMAND && !fits(printer, out, width))
         shorten_command(cell->text, out);
+    if (cell->type == CELL_PATH && *cell->text == '/')
+        shorten_path(printer, cell->text, width, out);
     if (fits(printer, out, width))
         return;
     size_t mark = ruler_width(&printer->ruler, text_bytes(ellipsis(printer)));

@@ -35,6 +35,7 @@ static json_t *value_of(const struct cell *cell)
     case CELL_TEXT:
     case CELL_FUNCTION:
     case CELL_COMMAND:
+    case CELL_PATH:
         return string_of(cell->text);
     case CELL_TRUTH:
         return json_boolean(cell->number);

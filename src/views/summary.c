@@ -7,6 +7,7 @@
 #include "util/text.h"
 #include "views/budget.h"
 #include "views/format.h"
+#include "views/io.h"
 #include "views/printer.h"
 #include "views/summary_calls.h"
 #include "views/summary_heap.h"
@@ -106,6 +107,8 @@ static void print_next_step(struct summary *self)
         buffer_append_text(&command, " --view calls");
     else if (self->experiment->heap_chunks.count)
         buffer_append_text(&command, " --view heap");
+    else if (experiment_find_metric(self->experiment, "io-time"))
+        buffer_append_text(&command, " --view io");
     else
         buffer_format(&command, " --view tree%s", mostly_waits ? " --metric wall" : "");
 
@@ -128,6 +131,7 @@ static struct error *print(struct summary *self, bool is_of_machine)
     }
     TRY(print_cpu(self));
     TRY(summary_print_heap(&self->printer, self->experiment));
+    TRY(summary_print_io(&self->printer, self->experiment));
     TRY(summary_print_calls(&self->printer, self->experiment));
     printer_end_line(&self->printer);
     vec_for(warning, &self->cpu->warnings)

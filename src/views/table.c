@@ -57,6 +57,7 @@ void cell_append_text(struct buffer *out, const struct cell *cell)
     case CELL_TEXT:
     case CELL_FUNCTION:
     case CELL_COMMAND:
+    case CELL_PATH:
     case CELL_TRUTH:
         text_append_printable(out, text_bytes(text));
         break;

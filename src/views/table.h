@@ -13,6 +13,7 @@ enum cell_type {
     CELL_TEXT,
     CELL_FUNCTION, /* text that may be shortened as a function's name */
     CELL_COMMAND,  /* text that may lose the folder of its first word */
+    CELL_PATH,     /* text that may lose its outer folders */
     CELL_LIST,     /* `number` texts, one after the other, each ended by a NUL */
     CELL_NUMBERS,  /* likewise, and each is a number */
     CELL_TRUTH,
@@ -96,6 +97,11 @@ static inline struct cell function_cell(const char *name)
 static inline struct cell command_cell(const char *command)
 {
     return (struct cell){command ? CELL_COMMAND : CELL_UNKNOWN, 0, command};
+}
+
+static inline struct cell path_cell(const char *path)
+{
+    return (struct cell){CELL_PATH, 0, path};
 }
 
 static inline struct cell truth_cell(bool truth)

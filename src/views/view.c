@@ -1,6 +1,7 @@
 #include "query/facts.h"
 #include "views/builders.h"
 #include "views/format.h"
+#include "views/io.h"
 
 static const struct view VIEWS[] = {
     {"functions", PROFILE_FUNCTIONS, build_functions, .can_sort = true},
@@ -11,6 +12,7 @@ static const struct view VIEWS[] = {
     {"processes", PROFILE_TASKS, build_processes},
     {"heap", PROFILE_HEAP, build_heap},
     {"leaks", PROFILE_LEAKS, build_leaks},
+    {"io", PROFILE_IO, build_io},
     {"resources", PROFILE_RESOURCES, build_resources},
     {"calls", PROFILE_CALLS, build_calls, .can_sort = true},
 };

@@ -22,6 +22,7 @@ enum probe_routine {
     ROUTINE_HEAP,
     ROUTINE_HEAP_SAMPLE,
     ROUTINE_HEAP_SAMPLE_FREE,
+    ROUTINE_IO,
     ROUTINE_KINDS = 24
 };
 
@@ -114,6 +115,7 @@ struct region_header {
     uint32_t island_page_count;
     uint32_t log;       /* of the patches; it runs to the end */
     uint32_t is_active; /* they may be in place */
+    uint64_t errno_location; /* the function of that name in the object, or 0 */
     uint64_t routines[ROUTINE_KINDS];
 };
 
