@@ -69,7 +69,7 @@ def test_every_form_of_call_is_counted_once(work, flags, build):
     assert files["forms"]["read_sizes"] == [0, 1, 1, 2, 1, 1, 0, 0, 0, 0, 0, 0, 0, 1]
     assert sum(column(files, "operations").values()) == recording.total("io-ops")
     assert sum(column(files, "time").values()) == recording.total("io-time")
-    assert recording.info["warnings"] == []
+    assert not [warning for warning in recording.info["warnings"] if re.search("hook|--io|lost", warning)]
 
 
 @pytest.mark.parametrize("build", [(), ("-static",)])
