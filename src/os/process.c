@@ -62,6 +62,7 @@ bool process_parse_status(const char *text, struct process_status *status)
     status->major_faults = fields[12];
     status->user_time = fields[14] * tick;
     status->system_time = fields[15] * tick;
+    status->reaped_time = (fields[16] + fields[17]) * tick;
     status->threads = fields[20];
     status->resident_bytes = fields[24] * (uint64_t)getpagesize();
     status->is_hidden = fields[26] == 1;

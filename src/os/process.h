@@ -27,6 +27,7 @@ struct process_status {
     uint64_t major_faults;
     uint64_t user_time;
     uint64_t system_time;
+    uint64_t reaped_time; /* the CPU time of the children that it has waited for */
     uint64_t threads;
     uint64_t resident_bytes;
     uint32_t cpu;

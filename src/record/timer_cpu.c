@@ -6,12 +6,24 @@
 #define MAPPINGS_LIFETIME (20 * MILLISECOND)
 #define LIFETIME_PER_MAPPING (2 * MILLISECOND)
 
+/* A thread that has exited shows no mappings, and the news of its end may be yet to come. */
+static pid_t find_live_thread(const struct process *process)
+{
+    struct process_status status;
+    for (size_t i = 0; i + 1 < process->threads.count; i++) {
+        pid_t tid = process->threads.items[i]->tid;
+        if (process_read_status(process->pid, tid, &status) && !status.is_exiting)
+            return tid;
+    }
+    return (*vec_last(&process->threads))->tid;
+}
+
 bool timer_read_mappings(struct timer_engine *self, struct process *process)
 {
     if (process->timer->mappings_time == self->now)
         return false;
     process->timer->mappings_time = self->now;
-    tasks_scan_mappings(&self->recording->tasks, process, self->now);
+    ingest_scan_mappings(&self->recording->ingest, &process->space, process->id, find_live_thread(process), self->now);
     return true;
 }
 

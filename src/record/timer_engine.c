@@ -15,6 +15,8 @@
 #define HURRIED_INTERVAL (200 * MICROSECOND)
 /* An exec that has not shown by then has failed. */
 #define MAX_EXEC_TIME SECOND
+/* /proc counts the time of children in steps of 10 ms. */
+#define MIN_MISSED_TIME (30 * MILLISECOND)
 /* Looks take no more than one part in this many of a CPU. */
 enum { LOOK_SHARE = 30 };
 /* A thread that runs in short turns meets ticks by chance, and seldom misses more than this many. */
@@ -121,7 +123,33 @@ static void set_paused(struct engine *engine, bool paused)
     struct timer_engine *self = (struct timer_engine *)engine;
     settle(self);
     self->is_paused = paused;
+    /* What children use during a pause cannot be told from what was missed. */
+    if (paused)
+        self->attached.count = 0;
     agents_set_paused(&self->agents, paused);
+}
+
+/* A command's total is checked against the kernel's when it ends, but nobody reports on a process that runs on. */
+static void note_missed_children(struct timer_engine *self)
+{
+    struct recording *recording = self->recording;
+    uint64_t reaped = 0;
+    uint64_t seen = recording->ledger.running;
+    vec_for(attached, &self->attached) {
+        const struct process *process = tasks_find_process(&recording->tasks, attached->pid);
+        struct process_status status;
+        if (process && process_read_status(attached->pid, 0, &status)) {
+            reaped += time_between(attached->reaped_time, status.reaped_time);
+            seen = time_between(process->account.total, seen);
+        }
+    }
+    uint64_t missed = time_between(seen, reaped);
+    if (missed > MAX(MIN_MISSED_TIME, recording->ledger.running / 20))
+        notices_warn(
+            &recording->ingest.notices,
+            "child processes used %.2f s of CPU time that is not in the recording: they were too short for "
+            "the timer engine to find, or older than the recording. Start the program under sonde to see them all",
+            (double)missed / SECOND);
 }
 
 static void finish(struct engine *engine)
@@ -131,6 +159,7 @@ static void finish(struct engine *engine)
     settle(self);
     vec_for(process, &recording->tasks.processes)
         timer_read_names(self, *process);
+    note_missed_children(self);
     if (self->estimated_time * 20 > recording->ledger.charged)
         notices_warn(&recording->ingest.notices,
                      "%.0f%% of the CPU time was spent in threads too short for a tick: it is under " MARKER_ESTIMATED
@@ -147,6 +176,7 @@ static void destroy(struct engine *engine)
     timer_release_tasks(self);
     id_map_deinit(&self->estimates);
     id_map_deinit(&self->left_out);
+    vec_deinit(&self->attached);
     free(self);
 }
 
@@ -174,8 +204,12 @@ static struct error *attach(struct timer_engine *self, const pid_list *pids)
     vec_for(pid, &all)
         id_map_set(&self->left_out, (uint64_t)*pid, 0);
     vec_deinit(&all);
-    vec_for(pid, pids)
+    vec_for(pid, pids) {
+        struct process_status status;
+        if (process_read_status(*pid, 0, &status))
+            vec_push(&self->attached, (struct attached_process){*pid, status.reaped_time});
         timer_take_up_process(self, *pid);
+    }
     return NULL;
 }
 

@@ -68,6 +68,11 @@ struct timer_process {
     char next_name[16];
 };
 
+struct attached_process {
+    pid_t pid;
+    uint64_t reaped_time; /* at the start */
+};
+
 struct timer_engine {
     struct engine engine;
     struct recording *recording;
@@ -82,6 +87,7 @@ struct timer_engine {
     struct id_map estimates; /* by kin: the latest first sample of such a thread */
     uint64_t estimated_time;
     struct id_map left_out; /* the processes that were running before an attachment */
+    VEC(struct attached_process) attached;
     uint64_t next_look;
     uint64_t hurry_until;
     uint64_t look_cost;

@@ -84,6 +84,18 @@ def test_other_mount_and_pid_namespaces(work):
     assert_computed(work, "second", "in_new_thread", "in_child")
 
 
+def test_children_too_short_to_be_found_are_counted_or_warned_of(work):
+    work.program("deny.c")
+    loop = f"for i in $(seq 200); do {work.program('steps.c')} spin=0.5; done"
+    shell = work.start("sh", "-c", f"while read x; do {loop}; echo done; done")
+    recorder = attach(work, shell.pid)
+    order(shell, "go")
+    stop(recorder)
+    recording = Recording(work, "x.sonde")
+    missed = re.search(r"child processes used ([.\d]+) s", "".join(recording.info["warnings"]))
+    assert recording.total() + (float(missed[1]) * 1e9 if missed else 30e6) >= 100e6
+
+
 def test_exec_is_followed(work):
     work.program("deny.c")
     shell = work.start("sh", "-c", f"while read x; do exec {work.program('steps.c')} spin=200; done")

@@ -12,8 +12,9 @@ TIMER = ("--engine", "timer")
 
 
 def record_unchanged(work, *command, **options):
-    native = work.run(*command, **options)
+    beside = work.start(*command, **options)
     result, recording = record(work, *command, flags=("-q", *TIMER), **options)
+    native = beside.finish()
     assert (result.status, result.stdout) == (native.status, native.stdout), result.stderr
     assert "ld.so" not in result.stderr
     return recording
@@ -28,7 +29,7 @@ def touchy(work):
     ("waits_for_any_signal", None), ("resets_all_handlers", None), ("cancels_threads", None),
     ("runs_coroutine", "on_tiny_stack"), ("starts_c11_thread", "in_c11_thread"),
     ("has_libc_start_thread", "in_libc_thread"), ("starts_programs", "shows_environment"),
-    ("resets_by_system_call", None),
+    ("resets_by_system_call", None), ("leaves_main_thread", "outlives_main"),
 ])
 def test_runs_unchanged_and_is_sampled(work, touchy, way, function):
     stacks = record_unchanged(work, touchy, way).stacks()

@@ -93,6 +93,18 @@ static void stops_recorder(void)
     puts("done");
 }
 
+KEEP static void *outlives_main(void *unused)
+{
+    spin(WORK_MS);
+    return unused;
+}
+
+static void leaves_main_thread(void)
+{
+    start_thread(outlives_main);
+    pthread_exit(NULL);
+}
+
 static void *exec_by_system_call(void *unused)
 {
     spin(WORK_MS);
@@ -327,7 +339,8 @@ int main(int argc, char **argv)
         WAY(waits_for_any_signal),   WAY(resets_all_handlers),   WAY(blocks_by_system_call), WAY(unblocks),
         WAY(has_small_signal_stack), WAY(runs_coroutine),        WAY(cancels_threads),       WAY(starts_c11_thread),
         WAY(has_libc_start_thread),  WAY(shows_environment),     WAY(starts_programs),       WAY(overwrites_agent),
-        WAY(enters_sandbox),         WAY(resets_by_system_call), WAY(stops_recorder),        WAY(execs_in_thread)};
+        WAY(enters_sandbox),         WAY(resets_by_system_call), WAY(stops_recorder),        WAY(execs_in_thread),
+        WAY(leaves_main_thread)};
     setlinebuf(stdout);
     for (size_t i = 0; argc > 1 && i < sizeof WAYS / sizeof WAYS[0]; i++)
         if (strcmp(argv[1], WAYS[i].name) == 0)
