@@ -10,10 +10,10 @@ import pytest
 from harness import ROOT, Recording, wait_until
 
 AWKWARD = ROOT / "tests/awkward"
-# These try only the unwinder and the names, which both engines share.
-SHARED = {"lld_inlined", "debug_frame", "exceptions", "odd_names"}
+# These try only what both engines share, or what other tests here do.
+LEFT_OUT = {"lld_inlined", "debug_frame", "exceptions", "odd_names", "static_glibc", "short_threads"}
 CASES = [case for case in json.loads((AWKWARD / "cases.json").read_text())
-         if "stack" in case and case["name"] not in SHARED]
+         if "stack" in case and case["name"] not in LEFT_OUT]
 NO_PERF = "perf_event_open"
 NOTHING = "perf_event_open,ptrace,process_vm_readv"
 
@@ -45,10 +45,10 @@ def test_auto_falls_back_and_says_so(work, denied):
     assert "fell back to the timer engine" in result.check().stderr
     assert recording.info["engine"] == "timer"
     assert recording.stacks().share("_start", "main", "outer", "inner", "spin") >= 0.9
+    assert recording.stacks().through("spin").total == pytest.approx(300e6, rel=0.1)
 
 
 @pytest.mark.parametrize("kind, stack, share", [
-    ("user", ("main", "spin"), 0.9),
     ("many-threads", ("work", "spin"), 0.6),
     ("short-threads", ("[estimated]", "work", "spin"), 0.3),
     ("short-processes", ("short_processes", "spin"), 0.2),
@@ -61,7 +61,7 @@ def test_total_matches_getrusage_and_lies_where_it_was_spent(work, kind, stack, 
     assert stacks.share(*stack) >= share, stacks
 
 
-@pytest.mark.parametrize("denied, flag", [(NO_PERF, "-O2"), (NO_PERF, "-static"), (NOTHING, "-O0")])
+@pytest.mark.parametrize("denied, flag", [(NO_PERF, "-static"), (NOTHING, "-O0")])
 def test_sleep_pipe_and_computing_each_get_their_time(work, denied, flag):
     result, recording = record(work, work.program("waits.c", "-pthread", flag), "three", denied=denied)
     took = {name: int(time) for name, time in map(str.split, result.check().stdout.splitlines())}
@@ -104,9 +104,9 @@ def test_wait_all_finds_a_daemon_whose_parent_is_gone_at_once(work):
 @pytest.mark.parametrize("launcher", [(), ("sh", "-c", '"$0"; true')], ids=["command", "child"])
 def test_program_that_cannot_be_entered_is_named_and_counted(work, flag, denied, cause, launcher):
     program = work.program("call_chain.c", flag)
-    if work.run("sh", "-c", program).status != 0:
-        pytest.skip("this kernel does not run 32-bit programs")
     result, recording = record(work, *launcher, program, denied=denied)
+    if (result.status or recording.total() < 100e6) and work.run("sh", "-c", program).status != 0:
+        pytest.skip("this kernel does not run 32-bit programs")
     result.check()
     assert "into call_chain" in warnings_of(recording) and cause in warnings_of(recording)
     assert recording.stacks("--process", "call_chain").through("[unsampled]").total == pytest.approx(300e6, rel=0.1)
