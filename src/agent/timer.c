@@ -1,6 +1,7 @@
 #include "agent/timer.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 
 /* The upper half of a timer's value; the lower is its slot. */
@@ -9,7 +10,7 @@
 /* The CPU time that it may take a thread to get from the agent back to where ptrace stopped it. */
 #define LONGEST_ERRAND MILLISECOND
 
-enum { MAX_STACK_COPY = 128 * 1024, MAX_NAPS = 500 };
+enum { MAX_STACK_COPY = 128 * 1024, MAX_NAPS = 500, SPARE_SIGNALS = 64 };
 
 static int timer_signal;
 static struct kernel_action displaced;
@@ -226,6 +227,14 @@ void timer_spare_caller(void)
     }
 }
 
+/* A timer holds one of the user's pending signals. Without any left, the program could not cancel a thread. */
+static bool can_afford_timer(uint64_t slot)
+{
+    struct rlimit limit = {RLIM_INFINITY};
+    SYSCALL(prlimit64, 0, RLIMIT_SIGPENDING, 0, (long)&limit);
+    return SPARE_SIGNALS + 2 * slot < limit.rlim_cur;
+}
+
 void timer_start(struct agent_thread *thread)
 {
     if (!is_installed || thread->timer_plus_one)
@@ -238,7 +247,7 @@ void timer_start(struct agent_thread *thread)
     /* What pthread_getcpuclockid gives. */
     clockid_t clock = (clockid_t)(~(unsigned)thread->tid << 3 | 6);
     int timer = 0;
-    long result = SYSCALL(timer_create, clock, (long)&event, (long)&timer);
+    long result = can_afford_timer(slot) ? SYSCALL(timer_create, clock, (long)&event, (long)&timer) : -EAGAIN;
     if (result != 0) {
         record_write(thread, RECORD_NO_TIMER, (uint32_t)-result, (struct bytes){0});
         return;

@@ -52,7 +52,7 @@ static void on_no_timer(struct timer_engine *self, struct thread *thread, int co
     thread->timer->has_slot = false;
     thread->process->timer->is_refused = true;
     notices_warn(&self->recording->ingest.notices, "%s cannot have a timer, so its time is [unsampled]: %s",
-                 thread->name, code == EAGAIN ? "the limit on pending signals (ulimit -i) is reached" : strerror(code));
+                 thread->name, code == EAGAIN ? "the limit on pending signals (ulimit -i) is too low" : strerror(code));
 }
 
 static void on_retired(struct process *process)

@@ -1,6 +1,7 @@
 """A program with a preloaded agent behaves as it does without."""
 
 import os
+import resource
 import shutil
 import signal
 
@@ -80,6 +81,13 @@ def test_program_without_our_loader_never_sees_the_preload(work, flag, launcher)
     program = work.program("touchy.c", "-pthread", flag)
     work.write("script", f"#!{program} shows_environment\n", 0o755)
     record_unchanged(work, *launcher, program, "shows_environment")
+
+
+def test_timers_leave_the_last_pending_signals_to_the_program(work):
+    limits = {resource.RLIMIT_SIGPENDING: 64}
+    _, recording = record(work, work.program("steps.c"), "spin=30", flags=TIMER, limits=limits)
+    assert recording.info["samples"] == 0
+    assert any("ulimit -i" in warning for warning in recording.info["warnings"])
 
 
 def test_program_does_not_wait_for_a_recorder_that_is_stopped(work, touchy):
