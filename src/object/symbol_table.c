@@ -53,14 +53,7 @@ void symbol_table_add_elf(struct symbol_table *table, struct elf_symbols symbols
         struct elf_symbol entry = elf_symbols_get(&symbols, i);
         if (!may_name_code(&entry) || !is_code(object, entry.value + bias))
             continue;
-        struct symbol symbol = {
-            .name = entry.name,
-            .is_local = entry.binding == STB_LOCAL,
-            .is_weak = entry.binding == STB_WEAK,
-            .is_old_version = entry.is_old_version,
-            .is_indirect = entry.type == STT_GNU_IFUNC,
-            .is_label = entry.type == STT_NOTYPE,
-        };
+        struct symbol symbol = symbol_from_elf(&entry);
         symbol_table_add(table, symbol, entry.value + bias, entry.size);
     }
 }

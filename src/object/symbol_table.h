@@ -16,6 +16,18 @@ struct symbol {
     bool is_label;    /* not marked as a function */
 };
 
+static inline struct symbol symbol_from_elf(const struct elf_symbol *entry)
+{
+    return (struct symbol){
+        .name = entry->name,
+        .is_local = entry->binding == STB_LOCAL,
+        .is_weak = entry->binding == STB_WEAK,
+        .is_old_version = entry->is_old_version,
+        .is_indirect = entry->type == STT_GNU_IFUNC,
+        .is_label = entry->type == STT_NOTYPE,
+    };
+}
+
 struct symbol_table {
     VEC(struct symbol) symbols;
     struct range_index sized;

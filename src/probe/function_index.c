@@ -47,14 +47,7 @@ static void add_elf_symbols(struct function_index *index, struct elf_symbols sym
         if (!may_be_code || entry.section == SHN_UNDEF || entry.section == SHN_ABS ||
             !function_index_code(index, entry.value + bias).size)
             continue;
-        struct symbol symbol = {
-            .name = entry.name,
-            .is_local = entry.binding == STB_LOCAL,
-            .is_weak = entry.binding == STB_WEAK,
-            .is_old_version = entry.is_old_version,
-            .is_indirect = entry.type == STT_GNU_IFUNC,
-            .is_label = entry.type == STT_NOTYPE,
-        };
+        struct symbol symbol = symbol_from_elf(&entry);
         vec_push(&index->symbols, (struct code_symbol){symbol, entry.value + bias, entry.size});
     }
 }
