@@ -44,7 +44,8 @@ static inline uint64_t arch_ticks(void)
 static inline uint64_t arch_thread_pointer(void)
 {
     uint64_t pointer;
-    __asm__("movq %%fs:0, %0" : "=r"(pointer));
+    /* Volatile, or it would be read ahead of the check that the thread has one. */
+    __asm__ volatile("movq %%fs:0, %0" : "=r"(pointer));
     return pointer;
 }
 
