@@ -102,7 +102,7 @@ __attribute__((noinline)) static bool await_room(struct wire_seat *seat)
             return true;
         if (!desk_is_live())
             return false;
-        kernel_nap();
+        desk_nap();
     }
 }
 

@@ -120,23 +120,27 @@ static int fail_with(long result)
 
 static int on_execve(const char *path, char *const *arguments, char *const *environment)
 {
+    calls_count_replaced(REPLACED_EXECVE);
     return fail_with(follow_exec(&(struct exec){AT_FDCWD, path, arguments, environment}));
 }
 
 static int on_execveat(int folder, const char *path, char *const *arguments, char *const *environment, int flags)
 {
+    calls_count_replaced(REPLACED_EXECVEAT);
     return fail_with(follow_exec(&(struct exec){folder, path, arguments, environment, flags}));
 }
 
 static int on_fexecve(int fd, char *const *arguments, char *const *environment)
 {
+    calls_count_replaced(REPLACED_FEXECVE);
     if (fd < 0 || !arguments || !environment)
         return fail_with(-EINVAL);
-    return on_execveat(fd, "", arguments, environment, AT_EMPTY_PATH);
+    return fail_with(follow_exec(&(struct exec){fd, "", arguments, environment, AT_EMPTY_PATH}));
 }
 
 static _Noreturn void on_exit_call(int status)
 {
+    calls_count_replaced(REPLACED_EXIT);
     if (owns_session()) {
         if (agent_session->has_unflushed_stacks || agent_session->has_children || agent_session->slot_count > 1)
             hub_call(CALL_EXITING, agent_session->has_children, NULL);
@@ -170,6 +174,7 @@ HOOK int prctl(int option, ...) /* NOLINT(readability-inconsistent-declaration-p
         flush_stacks();
         if (thread)
             record_write(thread, RECORD_RETIRED, 0, (struct bytes){0});
+        seat_find();
         agent_is_retired = true;
     }
     unsigned long arguments[4];

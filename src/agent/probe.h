@@ -58,6 +58,12 @@ void probes_release(void);
 struct wire_seat *seat_find(void);
 /* Whether the recorder is still there. If not, probes are silenced. */
 bool desk_is_live(void);
+/* Gives the recorder a moment to make room. */
+void desk_nap(void);
+/* Has the recorder told, if a sandbox keeps the agent from its work, that something goes without probes. */
+void desk_note_hindrance(void);
+/* Writes agent_probes into a new memfd, and calls the recorder with that. */
+void probes_offer_state(enum call_kind kind, int fd);
 
 static inline struct wire_seat **seat_cache_entry(struct probe_session *session, uint64_t base)
 {
@@ -83,6 +89,8 @@ __attribute__((always_inline)) static inline struct wire_seat *seat_cached(void)
 /* probe_stubs.c */
 
 long stubs_make(uint64_t count);
+/* Tells a new desk of the stubs that there are already. */
+void stubs_publish(struct wire_desk *desk);
 /* Adds the stub if need be. 0 if the pool is full. */
 uint64_t stub_find(uint64_t return_address, uint64_t body);
 /* The hooks by which unwinders find the pool's frame information. */
@@ -115,6 +123,8 @@ void probe_return(void);
 /* An exception has left the innermost stub, or a longjmp is about to leave all below `stack_pointer`. */
 void calls_note_unwound(void);
 void calls_note_escape(uint64_t stack_pointer);
+void calls_probe_replaced(enum replaced_function function, uint32_t probe);
+void calls_count_replaced(enum replaced_function function);
 
 /* probe_timers.c */
 
@@ -140,11 +150,12 @@ void probes_update(void);
 /* For an order with no bytes. Returns 0 or a negative errno value. */
 long probes_obey(struct order order);
 
-/* probe_hooks.c; the first three are routines */
+/* probe_hooks.c; the first four are routines */
 
 void probe_loader(void);
 void probe_longjmp(void);
 void probe_execve(void);
+void probe_vfork(void);
 /* Has the recorder follow the calling thread through the exec that it is about to make. */
 void probes_follow_exec(void);
 void traps_catch(void);

@@ -4,10 +4,16 @@
  * one step, and the record is sealed in another. */
 #include "agent/agent.h"
 #include "agent/hook.h"
+#include "agent/hub.h"
 
 /* The ring keeps this many records free: for values, and for handlers that come after the check for room. */
 enum { RING_SLACK = 2048, TEXT_RECORDS = (MAX_VALUE_TEXT + 1) / sizeof(uint64_t) };
 enum { MAX_RECORDS_OF_CALL = 1 + MAX_VALUE_ARGUMENTS * TEXT_RECORDS };
+
+/* Slots this close are taken to be on the same stack. */
+#define NEAR (16 * KIB)
+
+static uint32_t replaced_probes_plus_one[REPLACED_FUNCTIONS];
 
 /* The records of one entry or return. */
 struct batch {
@@ -35,7 +41,7 @@ static bool await_room(struct wire_seat *seat)
         }
         if (!desk_is_live())
             return false;
-        kernel_nap();
+        desk_nap();
     }
 }
 
@@ -146,15 +152,20 @@ ARCH_LEAN_ROUTINE void probe_trace(void)
     put(seat, position, CALL_RECORD_ENTER, word, arch_ticks());
 }
 
-/* Forgets the results that were awaited in slots up to this one, and returns the type of the one in it. */
+/* Returns the type of the result that was awaited in this slot, and forgets it with those of the calls that it has
+ * outlived. Lower slots that are far off may be on another stack, such as that which a signal has interrupted. */
 static enum value_type take_awaited(struct wire_seat *seat, uint64_t slot)
 {
-    enum value_type type = VALUE_NONE;
+    bool is_near = true;
     for (uint32_t count = MIN(seat->awaited_count, MAX_AWAITED); count && seat->awaited[count - 1] >> 3 <= slot;) {
-        type = seat->awaited[--count] >> 3 == slot ? seat->awaited[count] & 7 : type;
-        seat->awaited_count = count;
+        uint64_t entry = seat->awaited[--count];
+        is_near &= slot - (entry >> 3) <= NEAR;
+        if (is_near || entry >> 3 == slot)
+            seat->awaited_count = count;
+        if (entry >> 3 == slot)
+            return entry & 7;
     }
-    return type;
+    return VALUE_NONE;
 }
 
 static void await_result(struct wire_seat *seat, uint64_t slot, enum value_type type)
@@ -247,14 +258,42 @@ void calls_note_unwound(void)
         write_one(seat, CALL_RECORD_UNWOUND, 0);
 }
 
+/* A jump downwards leaves a stack. If that is the one for signals, its calls are over. */
+static void leave_signal_stack(struct wire_seat *seat, uint64_t stack_pointer)
+{
+    stack_t stack = {0};
+    if (stack_pointer > (uint64_t)&stack || agent_is_retired || SYSCALL(sigaltstack, 0, (long)&stack) != 0 ||
+        !(stack.ss_flags & SS_ONSTACK))
+        return;
+    uint64_t top = (uint64_t)stack.ss_sp + stack.ss_size;
+    uint64_t slots = MIN((top - (uint64_t)&stack) / ARCH_WORD_SIZE, MAX_PROBES - 1);
+    write_one(seat, CALL_RECORD_ESCAPE, call_word(top, (uint32_t)slots));
+}
+
 void calls_note_escape(uint64_t stack_pointer)
 {
     struct wire_seat *seat = seat_find();
     if (!seat)
         return;
     hooks_escape(seat, stack_pointer);
-    if (seat->is_timing)
+    if (seat->is_timing) {
         timers_escape(seat, stack_pointer);
-    else if (seat->traces_calls && seat->open_stubs > 0)
+    } else if (seat->traces_calls) {
+        leave_signal_stack(seat, stack_pointer);
         write_one(seat, CALL_RECORD_ESCAPE, call_word(stack_pointer, 0));
+    }
+}
+
+void calls_probe_replaced(enum replaced_function function, uint32_t probe)
+{
+    if (function < REPLACED_FUNCTIONS && probe < MAX_PROBES)
+        replaced_probes_plus_one[function] = probe + 1;
+}
+
+/* To a later recorder, the ID would mean something else. */
+void calls_count_replaced(enum replaced_function function)
+{
+    struct wire_seat *seat = replaced_probes_plus_one[function] && hub_wants_probes() ? seat_find() : NULL;
+    if (seat)
+        arch_local_add(&seat->counts[replaced_probes_plus_one[function] - 1], 1);
 }

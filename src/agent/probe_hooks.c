@@ -24,6 +24,7 @@ ARCH_DEFINE_ROUTINE(probe_longjmp, on_longjmp);
 
 void probes_follow_exec(void)
 {
+    desk_note_hindrance();
     if (hub_wants_probes() && !agent_is_retired)
         hub_call(CALL_EXEC, kernel_tid(), NULL);
 }
@@ -37,6 +38,13 @@ __attribute__((used)) static void on_execve(const struct probe_registers *regist
         probes_follow_exec();
 }
 ARCH_DEFINE_ROUTINE(probe_execve, on_execve);
+
+/* The child acts for this thread, and must not be the one to open the desk or to take the seat. */
+__attribute__((used)) static void on_vfork(void)
+{
+    seat_find();
+}
+ARCH_DEFINE_ROUTINE(probe_vfork, on_vfork);
 
 /* 0 if the breakpoint is not one of the region's. */
 static uint64_t find_trap(const struct region_header *region, uint64_t address)

@@ -55,6 +55,9 @@ long probes_obey(struct order order)
     case ORDER_DROP_MODULES:
         modules_drop(order.address);
         return 0;
+    case ORDER_COUNT_REPLACED:
+        calls_probe_replaced((enum replaced_function)order.address, order.size);
+        return 0;
     case ORDER_NAME_LAYOUT:
         agent_probes.layout = order.address;
         return 0;
@@ -95,8 +98,7 @@ static long obey_all(const struct order *orders)
 /* The recorder reads the state from the file, writes the orders over it, and last of all a word that says so. */
 static long fetch_and_obey(long fd)
 {
-    SYSCALL(pwrite64, fd, (long)&agent_probes, sizeof agent_probes);
-    hub_call(CALL_OBJECTS, (int)fd, NULL);
+    probes_offer_state(CALL_OBJECTS, (int)fd);
     long size = SYSCALL(lseek, fd, 0, SEEK_END);
     uint64_t magic = 0;
     if (SYSCALL(pread64, fd, (long)&magic, sizeof magic) != sizeof magic || magic != WIRE_MAGIC)
@@ -111,6 +113,7 @@ static long fetch_and_obey(long fd)
 
 void probes_update(void)
 {
+    desk_note_hindrance();
     if (!hub_is_live() && probe_session->desk)
         probe_session->desk->has_new_objects = true;
     for (int attempt = 0; attempt < MAX_ATTEMPTS && hub_wants_probes() && !agent_is_retired; attempt++) {

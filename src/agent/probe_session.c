@@ -2,6 +2,7 @@
 #include <asm/prctl.h>
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
@@ -13,7 +14,9 @@
 #include "agent/shared_memory.h"
 #include "agent/stack.h"
 
-enum { TID_TAKEN = -1, MAX_NAPS = 500 };
+enum { TID_TAKEN = -1, MAX_NAPS = 500, ROLL_CALLS_TO_FREE = 3, PLENTY_OF_SEATS = 16 };
+/* Seats take at most this share of a limited address space. */
+enum { ADDRESS_SPACE_SHARE = 4 };
 
 static struct probe_session no_session;
 static struct probe_session *_Atomic silenced_sessions;
@@ -38,6 +41,7 @@ void probes_init(bool is_preloaded)
     routines[ROUTINE_LOADER] = (uint64_t)probe_loader;
     routines[ROUTINE_LONGJMP] = (uint64_t)probe_longjmp;
     routines[ROUTINE_EXECVE] = (uint64_t)probe_execve;
+    routines[ROUTINE_VFORK] = (uint64_t)probe_vfork;
     routines[ROUTINE_FIND_OBJECT] = (uint64_t)probe_find_object;
     routines[ROUTINE_ITERATE_OBJECTS] = (uint64_t)probe_iterate_objects;
     routines[ROUTINE_IO] = (uint64_t)probe_io;
@@ -53,15 +57,43 @@ bool probes_were_used(void)
     return agent_probes.address;
 }
 
+static uint64_t own_limit(int resource)
+{
+    struct rlimit limit = {RLIM_INFINITY};
+    SYSCALL(prlimit64, 0, resource, 0, (long)&limit);
+    return limit.rlim_cur;
+}
+
+/* A write beyond the limit on file size would kill the process. A store is not held to it. */
+static void store_state(int fd)
+{
+    hub_call(CALL_GROW, fd, NULL);
+    if (SYSCALL(lseek, fd, 0, SEEK_END) < (long)sizeof agent_probes)
+        return;
+    long address = SYSCALL(mmap, 0, sizeof agent_probes, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+    if (syscall_failed(address))
+        return;
+    __builtin_memcpy((void *)address, &agent_probes, sizeof agent_probes);
+    kernel_unmap((void *)address, sizeof agent_probes);
+}
+
+void probes_offer_state(enum call_kind kind, int fd)
+{
+    if (own_limit(RLIMIT_FSIZE) < sizeof agent_probes)
+        store_state(fd);
+    else
+        SYSCALL(pwrite64, fd, (long)&agent_probes, sizeof agent_probes);
+    hub_call(kind, fd, NULL);
+}
+
 static void offer_desk(int fd)
 {
-    SYSCALL(pwrite64, fd, (long)&agent_probes, sizeof agent_probes);
-    hub_call(CALL_DESK, fd, NULL);
+    probes_offer_state(CALL_DESK, fd);
 }
 
 void probes_use_desk(struct probe_session *session, struct wire_desk *desk)
 {
-    desk->pool = agent_probes.pool;
+    stubs_publish(desk);
     session->desk = desk;
     session->pid = kernel_pid();
     session->base_source = desk->settings.can_read_thread_base ? BASE_BY_REGISTER
@@ -159,6 +191,20 @@ bool desk_is_live(void)
     return probe_session->desk;
 }
 
+void desk_nap(void)
+{
+    if (agent_is_retired)
+        arch_relax();
+    else
+        kernel_nap();
+}
+
+void desk_note_hindrance(void)
+{
+    if (agent_is_retired && probe_session->desk)
+        probe_session->desk->was_hindered = true;
+}
+
 static uint64_t read_thread_base(const struct probe_session *session)
 {
     uint64_t base = 0;
@@ -187,9 +233,13 @@ static const int32_t *find_tid_in_libc(struct probe_session *session, uint64_t b
 static struct wire_seat *add_seat(struct probe_session *session)
 {
     struct wire_desk *desk = session->desk;
+    uint64_t affordable = MAX(own_limit(RLIMIT_AS) / ADDRESS_SPACE_SHARE / sizeof(struct wire_seat), 1);
+    uint32_t limit = (uint32_t)MIN(MIN(desk->seat_limit, MAX_SEATS), affordable);
     uint32_t index = desk->seat_count;
+    if (index >= MIN(limit, PLENTY_OF_SEATS))
+        desk->wants_roll_call = true;
     do {
-        if (index >= MIN(desk->seat_limit, MAX_SEATS))
+        if (index >= limit)
             return NULL;
     } while (!atomic_compare_exchange_weak(&desk->seat_count, &index, index + 1));
     const struct wire_seat *before = index ? session->seats[index - 1] : NULL;
@@ -217,16 +267,25 @@ static struct wire_seat *take_seat(struct probe_session *session, pid_t tid)
     return add_seat(session);
 }
 
+/* The recorder frees the seats of threads that have ended. Once a wait for that has been in vain, there is no other. */
+static struct wire_seat *await_seat(struct probe_session *session, pid_t tid)
+{
+    const struct wire_desk *desk = session->desk;
+    uint32_t roll_calls = desk->roll_calls;
+    for (uint64_t naps = 0;; naps++) {
+        struct wire_seat *seat = take_seat(session, tid);
+        if (seat || desk->lost || !desk_is_live() ||
+            (naps > MAX_NAPS && desk->roll_calls - roll_calls > ROLL_CALLS_TO_FREE))
+            return seat;
+        kernel_nap();
+    }
+}
+
 static struct wire_seat *seat_thread(struct probe_session *session, uint64_t base)
 {
     const int32_t *word = find_tid_in_libc(session, base);
     pid_t tid = word ? *word : kernel_tid();
-    struct wire_seat *seat = take_seat(session, tid);
-    /* The recorder frees the seats of threads that have ended, but only once does a thread wait for that. */
-    for (int i = 0; !seat && !session->desk->lost && i < MAX_NAPS && desk_is_live(); i++) {
-        kernel_nap();
-        seat = take_seat(session, tid);
-    }
+    struct wire_seat *seat = await_seat(session, tid);
     if (!seat)
         return NULL;
     seat->is_timing = session->desk->settings.mode != DESK_TRACES;

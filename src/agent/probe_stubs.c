@@ -70,6 +70,15 @@ long stubs_make(uint64_t count)
     return 0;
 }
 
+void stubs_publish(struct wire_desk *desk)
+{
+    desk->pool = agent_probes.pool;
+    const struct stub_data *data = (const struct stub_data *)agent_probes.pool.data;
+    for (uint64_t i = 0; i < agent_probes.pool.count; i++)
+        if (data[i].return_address)
+            desk_publish_stub(desk, i, data[i].return_address);
+}
+
 uint64_t stub_find(uint64_t return_address, uint64_t body)
 {
     const struct stub_pool *pool = &agent_probes.pool;
@@ -78,8 +87,12 @@ uint64_t stub_find(uint64_t return_address, uint64_t body)
         uint64_t index = (hash + i) & (pool->count - 1);
         struct stub_data *data = (struct stub_data *)pool->data + index;
         uint64_t unused = 0;
-        if (data->body == 0 && atomic_compare_exchange_strong(&data->body, &unused, body))
+        if (data->body == 0 && atomic_compare_exchange_strong(&data->body, &unused, body)) {
+            struct wire_desk *desk = probe_session->desk;
+            if (desk)
+                desk_publish_stub(desk, index, return_address);
             data->return_address = return_address;
+        }
         if (stub_serves(index, return_address, body))
             return stub_address(pool->code, index);
     }

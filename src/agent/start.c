@@ -60,6 +60,7 @@ static void join(void (*offer)(int fd))
 
 static void on_fork_in_parent(void)
 {
+    desk_note_hindrance();
     if (agent_session)
         agent_session->has_children = true;
 }

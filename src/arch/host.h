@@ -35,6 +35,12 @@ enum {
                                                 ".size " #name ", . - " #name "\n.popsection")
 #define ARCH_QUOTE(value) #value
 
+/* For a loop that waits without the kernel. */
+static inline void arch_relax(void)
+{
+    __asm__ volatile("pause" ::: "memory");
+}
+
 static inline uint64_t arch_ticks(void)
 {
     return __builtin_ia32_rdtsc();

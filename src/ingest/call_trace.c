@@ -191,7 +191,8 @@ static void take_record(struct call_trace *trace, struct call_record record, con
     } else {
         if (kind == CALL_RECORD_UNWOUND && depth_of(trace))
             end_chain(trace, STEP_LEFT, time);
-        while (kind == CALL_RECORD_ESCAPE && innermost(trace)->slot < slot)
+        uint64_t reach = call_record_probe(&record) ? call_record_probe(&record) * sizeof slot : slot;
+        while (kind == CALL_RECORD_ESCAPE && innermost(trace)->slot < slot && slot - innermost(trace)->slot <= reach)
             end_call(trace, STEP_LEFT, time);
         call_capture_expect_result(&trace->capture, VALUE_NONE);
     }

@@ -12,6 +12,9 @@ static const struct hook {
 } HOOKS[] = {
     {"_dl_debug_state", ROUTINE_LOADER},
     {"execve", ROUTINE_EXECVE},
+    {"vfork", ROUTINE_VFORK},
+    {"posix_spawn", ROUTINE_VFORK},
+    {"posix_spawnp", ROUTINE_VFORK},
     {"longjmp", ROUTINE_LONGJMP, true},
     {"siglongjmp", ROUTINE_LONGJMP, true},
     {"__longjmp_chk", ROUTINE_LONGJMP, true},
@@ -19,8 +22,10 @@ static const struct hook {
     {"dl_iterate_phdr", ROUTINE_ITERATE_OBJECTS, true},
 };
 
-/* A preloaded agent has overwritten these. */
-static const char *const REPLACED[] = {"execve", "execveat", "fexecve", "_exit"};
+static const char *const REPLACED[REPLACED_FUNCTIONS] = {[REPLACED_EXECVE] = "execve",
+                                                         [REPLACED_EXECVEAT] = "execveat",
+                                                         [REPLACED_FEXECVE] = "fexecve",
+                                                         [REPLACED_EXIT] = "_exit"};
 
 struct choice {
     struct catalog *catalog;
@@ -160,6 +165,17 @@ static void refuse(struct catalog *catalog, struct probe *probe, const char *rea
     probe->was_refused = true;
 }
 
+static void choose_replaced(struct choice *choice, const struct probe_request *request, uint32_t function, uint32_t id)
+{
+    bool can_count = choice->catalog->settings.mode == DESK_TRACES;
+    if (!can_count || request->kind != PROBE_COUNT)
+        refuse(choice->catalog, &choice->catalog->probes.items[id], "sonde's agent stands in for it", can_count);
+    if (can_count) {
+        choice->selection->probe_count++;
+        choice->selection->replaced_plus_one[function] = id + 1;
+    }
+}
+
 /* Of two requests for one function, that which asks for more holds. */
 static void choose(struct choice *choice, const struct probe_request *request, const struct function *function)
 {
@@ -168,8 +184,9 @@ static void choose(struct choice *choice, const struct probe_request *request, c
     if (id == ID_NONE)
         return;
     struct probe *probe = &catalog->probes.items[id];
-    if (id_map_get(&choice->replaced, function->address) != ID_NONE) {
-        refuse(catalog, probe, "sonde's agent stands in for it", false);
+    uint32_t replaced = id_map_get(&choice->replaced, function->address);
+    if (replaced != ID_NONE) {
+        choose_replaced(choice, request, replaced, id);
         return;
     }
     const char *obstacle = choice->return_obstacle;
@@ -218,7 +235,7 @@ static void choose_hooks(struct choice *choice)
     }
     for (size_t i = 0; is_preloaded && i < COUNT_OF(REPLACED); i++)
         if (function_index_find(index, REPLACED[i], &function))
-            id_map_set(&choice->replaced, function.address, 0);
+            id_map_set(&choice->replaced, function.address, (uint32_t)i);
     if (choice->circumstances & IS_STATIC && choice->circumstances & IS_PROGRAM &&
         !function_index_find(index, "main", &function) && !function_index_find(index, "runtime.main", &function))
         choice->return_obstacle = "without symbols, a static program's unwinder or moving stacks cannot be seen to";
@@ -300,7 +317,9 @@ static struct known_code *find_code(struct catalog *catalog, const struct mappin
     uint32_t id = string_pool_intern(&catalog->keys, text_bytes(key));
     if (id == catalog->by_key.count) {
         vec_push(&catalog->by_key, xcalloc(1, sizeof(struct known_code)));
-        catalog->by_key.items[id]->path = xstrdup(report->path);
+        struct known_code *code = catalog->by_key.items[id];
+        code->report = *report;
+        code->report.path = code->path = xstrdup(report->path);
     }
     return catalog->by_key.items[id];
 }
@@ -357,6 +376,7 @@ const struct selection *catalog_select(struct catalog *catalog, const struct map
     if (code->generation != catalog->generation)
         code->decided = 0;
     code->generation = catalog->generation;
+    code->is_program |= circumstances & IS_PROGRAM;
     if (code->decided >> circumstances & 1)
         return code->selections[circumstances];
 

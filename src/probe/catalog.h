@@ -55,6 +55,7 @@ struct selection {
     VEC(struct site) sites; /* likewise by request */
     uint64_t key;           /* the same for the same choice */
     size_t probe_count;     /* with the hooks of collectors */
+    uint32_t replaced_plus_one[REPLACED_FUNCTIONS]; /* the probes that have no site */
     bool needs_stubs;
     uint64_t errno_location; /* by the link; known only if there are hooks of collectors */
     struct plan *plan;
@@ -62,11 +63,13 @@ struct selection {
 
 struct known_code {
     char *path;
+    struct mapping_report report; /* of where it was first met */
     struct object *object; /* NULL while nothing in it is wanted */
     struct function_index *index;
     struct id_map probe_by_address;
     struct wire_module module; /* for a mapping at address 0; known only if there are `hooks` */
     uint32_t generation;
+    bool is_program;
     uint8_t decided; /* a bit for each of the circumstances */
     struct selection *selections[CIRCUMSTANCES];
 };

@@ -90,9 +90,12 @@ void desk_update(struct desk *desk)
     }
 }
 
-bool seat_thread_is_alive(const struct desk *desk, const struct seat *seat)
+void desk_call_roll(struct desk *desk)
 {
-    return seat->tid && (tgkill(desk->pid, seat->tid, 0) == 0 || errno != ESRCH);
+    desk->shared->wants_roll_call = false;
+    vec_for(seat, &desk->seats)
+        seat->has_ended = seat->inner_tid && (!seat->tid || (tgkill(desk->pid, seat->tid, 0) != 0 && errno == ESRCH));
+    desk->shared->roll_calls++;
 }
 
 void seat_free(struct seat *seat, size_t probe_count)

@@ -46,7 +46,8 @@ void desk_destroy(struct desk *desk);
 
 /* Takes up new seats and new records. */
 void desk_update(struct desk *desk);
-bool seat_thread_is_alive(const struct desk *desk, const struct seat *seat);
+/* Marks the seats whose threads have ended. */
+void desk_call_roll(struct desk *desk);
 /* Hands the seat back to the agent. */
 void seat_free(struct seat *seat, size_t probe_count);
 

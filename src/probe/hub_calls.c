@@ -1,5 +1,6 @@
 /* Answers what agents ask about probes. The caller waits meanwhile. */
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "inject/agent_memory.h"
@@ -14,6 +15,11 @@ struct unanswered_call {
     const struct hub_call *call;
     bool is_answered;
 };
+
+static const char *describe_failure(int code)
+{
+    return code == EFBIG ? "the limit on file size (ulimit -f) is too small" : strerror(code);
+}
 
 static struct layout *find_layout(const struct probes *probes, uint64_t id)
 {
@@ -64,7 +70,7 @@ static void send_orders(struct probes *probes, struct probed_process *process, i
     uint64_t magic = WIRE_MAGIC;
     if (lseek(memfd, sizeof magic, SEEK_SET) < 0 || !fd_write_all(memfd, buffer_bytes(&revision.orders)) ||
         pwrite(memfd, &magic, sizeof magic, 0) != sizeof magic) {
-        probes_warn(probes, "some probes could not be sent to process %d: %s", process->pid, strerror(errno));
+        probes_warn(probes, "some probes could not be sent to process %d: %s", process->pid, describe_failure(errno));
         return;
     }
     probes_remember_layout(probes, revision.layout);
@@ -88,7 +94,14 @@ static void take_memfd(struct probes *probes, const struct wire_call *call)
     }
     if (!process || !process->desk)
         probes_warn(probes, "calls in process %d are missed: cannot share memory with it: %s", call->pid,
-                    strerror(errno));
+                    describe_failure(errno));
+}
+
+static void grow_memfd(const struct wire_call *call)
+{
+    SCOPED_FD int memfd = agent_memory_open(call->pid, call->argument);
+    if (memfd >= 0)
+        fallocate(memfd, 0, 0, sizeof(struct agent_probes));
 }
 
 static void answer(void *context)
@@ -115,6 +128,8 @@ void probes_answer(void *probes, const struct hub_call *call)
         note_leaving(self, &call->call);
     else if (call->call.kind == CALL_EXEC)
         live_follow_exec(self, call->call.pid, call->call.argument, false, answer, &pending);
+    else if (call->call.kind == CALL_GROW)
+        grow_memfd(&call->call);
     else if (call->call.kind == CALL_OBJECTS || call->call.kind == CALL_DESK)
         take_memfd(self, &call->call);
     if (call->call.kind >= CALL_OBJECTS)

@@ -150,6 +150,10 @@ static void add_region(struct reviser *self, const struct surveyed_code *code, c
         return;
     }
     order_islands(self, region);
+    for (size_t i = 0; i < REPLACED_FUNCTIONS; i++)
+        if (selection->replaced_plus_one[i])
+            order_append(&self->writes, (struct order){ORDER_COUNT_REPLACED, selection->replaced_plus_one[i] - 1, i},
+                         NULL);
     region_list_changes(region, &revision->applied);
     vec_push(&revision->layout->regions, region);
     vec_push(&revision->added, region);

@@ -96,6 +96,7 @@ struct probed_process *probes_add_process(struct probes *probes, pid_t pid)
         probes_end_process(probes, probes->processes.items[index]);
     struct probed_process *process = xcalloc(1, sizeof *process);
     process->pid = pid;
+    process->start = time_now();
     id_map_set(&probes->process_by_pid, (uint64_t)pid, (uint32_t)probes->processes.count);
     vec_push(&probes->processes, process);
     return process;
@@ -130,10 +131,24 @@ void probes_remember_layout(struct probes *probes, struct layout *layout)
     probes->layouts.count = kept;
 }
 
+static void announce_probe(struct probes *probes, uint32_t id, const char *refusal, const struct region *region,
+                           const struct mapping_report *report)
+{
+    const struct probes_listener *listener = &probes->listener;
+    struct probe *probe = &probes->catalog.probes.items[id];
+    uint64_t address = probe->address + region->placement.bias;
+    if (refusal && !probe->was_refused)
+        listener->catalog.on_refusal(listener->catalog.context, probe, refusal, false);
+    else if (!refusal && !probe->was_placed && listener->on_probe)
+        listener->on_probe(listener->catalog.context, id, probe, report,
+                           (struct object_offset){address - report->start + report->offset});
+    probe->was_refused |= refusal != NULL;
+    probe->was_placed |= !refusal;
+}
+
 static void announce_region(void *context, const struct region *region, const struct mapping_report *report)
 {
     struct probes *probes = context;
-    const struct probes_listener *listener = &probes->listener;
     const struct selection *selection = region->selection;
     for (size_t i = 0; i < selection->sites.count; i++) {
         const struct site *site = &selection->sites.items[i];
@@ -141,18 +156,12 @@ static void announce_region(void *context, const struct region *region, const st
         if (refusal && site->hook != NO_HOOK)
             probes_warn(probes, "%s, which probes rely on, cannot be hooked in %s: %s",
                         selection->requests.items[i].function.symbol, report->path, refusal);
-        if (site->probe == ID_NONE)
-            continue;
-        struct probe *probe = &probes->catalog.probes.items[site->probe];
-        uint64_t address = probe->address + region->placement.bias;
-        if (refusal && !probe->was_refused)
-            listener->catalog.on_refusal(listener->catalog.context, probe, refusal, false);
-        else if (!refusal && !probe->was_placed && listener->on_probe)
-            listener->on_probe(listener->catalog.context, site->probe, probe, report,
-                               (struct object_offset){address - report->start + report->offset});
-        probe->was_refused |= refusal != NULL;
-        probe->was_placed |= !refusal;
+        if (site->probe != ID_NONE)
+            announce_probe(probes, site->probe, refusal, region, report);
     }
+    for (size_t i = 0; i < REPLACED_FUNCTIONS; i++)
+        if (selection->replaced_plus_one[i])
+            announce_probe(probes, selection->replaced_plus_one[i] - 1, NULL, region, report);
 }
 
 bool probes_revise(struct probes *probes, struct probed_process *process, bool is_live, struct revision *revision)
@@ -240,6 +249,9 @@ static void bury(struct probes *probes, size_t index)
         }
         probes_tell_of_desk(probes, process, DESK_IS_EMPTY);
     }
+    if (process->desk && process->desk->shared->was_hindered)
+        probes_warn(probes, "process %d entered a sandbox, so what it forked or loaded from then on had no probes",
+                    process->pid);
     destroy_process(probes, process);
     vec_swap_remove(&probes->processes, index);
     if (index < probes->processes.count && !probes->processes.items[index]->has_ended)
@@ -252,8 +264,7 @@ static void call_roll(struct probes *probes, struct probed_process *process)
         probes_end_process(probes, process);
     if (!process->desk || process->has_ended)
         return;
-    vec_for(seat, &process->desk->seats)
-        seat->has_ended = seat->inner_tid && !seat_thread_is_alive(process->desk, seat);
+    desk_call_roll(process->desk);
     if (atomic_exchange(&process->desk->shared->has_new_objects, false))
         update(probes, process);
 }
@@ -266,8 +277,12 @@ void probes_drain(struct probes *probes)
             bury(probes, i);
     probes_read_seats(probes);
     uint64_t now = time_now();
-    if (now < probes->next_roll_call)
+    if (now < probes->next_roll_call) {
+        vec_for(process, &probes->processes)
+            if ((*process)->desk && (*process)->desk->shared->wants_roll_call)
+                desk_call_roll((*process)->desk);
         return;
+    }
     for (size_t i = 0; i < probes->processes.count; i++)
         call_roll(probes, probes->processes.items[i]);
     probes->next_roll_call = now + MAX(ROLL_CALL_INTERVAL, 50 * (time_now() - now));
@@ -327,12 +342,34 @@ void probes_detach(struct probes *probes)
     }
 }
 
-struct veil *probes_veil(struct probes *probes, pid_t pid)
+/* The last program that had begun in the process by then, or else its first. */
+static struct probed_process *find_program(const struct probes *probes, pid_t pid, uint64_t time)
 {
     uint32_t index = id_map_get(&probes->process_by_pid, (uint64_t)pid);
-    if (index == ID_NONE)
+    struct probed_process *best = index == ID_NONE ? NULL : probes->processes.items[index];
+    if (best && best->start <= time)
+        return best;
+    vec_for(entry, &probes->processes) {
+        struct probed_process *other = *entry;
+        if (other->pid == pid &&
+            (!best || (best->start > time ? other->start < best->start : other->start <= time && other->start > best->start)))
+            best = other;
+    }
+    return best;
+}
+
+bool probes_have_entered(const struct probes *probes, pid_t pid, uint64_t since)
+{
+    const struct probed_process *process = find_program(probes, pid, TIME_NEVER);
+    return process && process->start >= since;
+}
+
+struct veil *probes_veil(struct probes *probes, pid_t pid, uint64_t time)
+{
+    struct probed_process *process = find_program(probes, pid, time);
+    if (!process)
         return NULL;
-    struct probed_process *process = probes->processes.items[index];
+    process->veil.desk = process->desk ? process->desk->shared : NULL;
     process->veil.layout = process->layout;
     process->veil.agent = (struct address_range){process->state.code_start, process->state.code_end};
     process->veil.pool = process->desk ? process->desk->shared->pool : process->state.pool;

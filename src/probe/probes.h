@@ -48,8 +48,10 @@ void probes_follow_exec(struct probes *probes, pid_t pid, void (*release)(void *
 void probes_detach(struct probes *probes);
 
 void probes_drain(struct probes *probes);
-/* NULL if the process has no probes. Valid until the next drain. */
-struct veil *probes_veil(struct probes *probes, pid_t pid);
+/* These two know a program until the drain after its end. Times are those of time_now. */
+/* NULL if the process has not called. Valid until the next drain. */
+struct veil *probes_veil(struct probes *probes, pid_t pid, uint64_t time);
+bool probes_have_entered(const struct probes *probes, pid_t pid, uint64_t since);
 
 struct probes_status {
     size_t programs; /* that have been entered */

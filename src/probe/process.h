@@ -7,6 +7,7 @@
 /* One program in one process. */
 struct probed_process {
     pid_t pid;
+    uint64_t start; /* when it was first heard of */
     struct agent_probes state; /* as its agent last told it */
     struct layout *layout;     /* NULL if it is not known */
     struct desk *desk;         /* NULL until it has probes */

@@ -17,7 +17,9 @@ static uint64_t return_address_of(struct veil *veil, uint64_t index)
     uint32_t known = id_map_get(&veil->known_stubs, index);
     if (known != ID_NONE)
         return veil->return_addresses.items[known];
-    uint64_t address = 0;
+    uint64_t address = veil->desk ? desk_published_stub(veil->desk, index) : 0;
+    if (address)
+        return address;
     process_read_memory(veil->tid, stub_return_word(&veil->pool, index), &address, sizeof address);
     if (address) {
         id_map_set(&veil->known_stubs, index, (uint32_t)veil->return_addresses.count);

@@ -4,12 +4,13 @@
 #include "probe/layout.h"
 #include "unwind/walk.h"
 
-/* What is known of one process. The caller sets the first four fields, and zeroes the rest. */
+/* What is known of one process. The caller sets the first five fields, and zeroes the rest. */
 struct veil {
     pid_t tid;
     const struct layout *layout;
     struct address_range agent;
     struct stub_pool pool;
+    const struct wire_desk *desk; /* may be NULL */
 
     struct id_map known_stubs; /* by index, into `return_addresses` */
     address_list return_addresses;

@@ -103,7 +103,8 @@ void prober_finish(struct prober *prober)
     probes_detach(prober->probes);
     struct probes_status status = probes_status(prober->probes);
     if (status.lost)
-        warn(prober, "%llu calls and returns were missed, by threads beyond the limit of %d, or in a sandbox",
+        warn(prober, "%llu calls and returns were missed, by threads in a sandbox or beyond the limit (%d at a time, and fewer under "
+             "ulimit -v or -f)",
              (unsigned long long)status.lost, MAX_SEATS);
     const struct catalog *catalog = probes_catalog(prober->probes);
     vec_for(wanted, &catalog->wanted) {

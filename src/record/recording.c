@@ -42,11 +42,18 @@ static uint32_t stack_behind_probes(struct recording *recording, struct veil *ve
                        : stack;
 }
 
+/* A child of fork has its parent's probes, and may not call until it meets one. */
+static struct veil *find_veil(struct recording *recording, const struct process *process, uint64_t time)
+{
+    struct veil *veil = probes_veil(recording->probes, process->pid, recording->origin + time);
+    return veil ? veil : probes_veil(recording->probes, process->forked_from, recording->origin + time);
+}
+
 uint32_t recording_stack(struct recording *recording, struct thread *thread, uint64_t time,
                          const struct registers *registers, struct stack_window copy)
 {
     struct stack_sample sample = {thread->tid, time, *registers, copy, &thread->process->space, &thread->history};
-    struct veil *veil = recording->probes ? probes_veil(recording->probes, thread->process->pid) : NULL;
+    struct veil *veil = recording->probes ? find_veil(recording, thread->process, time) : NULL;
     return veil ? stack_behind_probes(recording, veil, sample) : stack_builder_build(&recording->builder, &sample);
 }
 

@@ -100,6 +100,7 @@ static struct process *add_process(struct tasks *tasks, pid_t pid, const struct 
 struct thread *tasks_add_process(struct tasks *tasks, pid_t pid, const struct thread *parent, uint64_t time)
 {
     struct process *process = add_process(tasks, pid, parent ? parent->process : NULL, time);
+    process->forked_from = parent ? parent->process->pid : 0;
     if (parent)
         address_space_copy(&process->space, &parent->process->space, &tasks->ingest->objects);
     return tasks_add_thread(tasks, process, pid, parent, time);
@@ -158,9 +159,15 @@ struct thread *tasks_discover(struct tasks *tasks, pid_t pid, pid_t tid, uint64_
 
 void tasks_exec(struct tasks *tasks, struct thread *thread, const char *name, uint64_t time)
 {
-    address_space_clear(&thread->process->space, &tasks->ingest->objects);
+    struct process *process = thread->process;
+    if (tasks->on_program_end)
+        tasks->on_program_end(tasks->context, process);
+    process->forked_from = 0;
+    process->exec_time = time;
+    snprintf(process->program, sizeof process->program, "%s", name);
+    address_space_clear(&process->space, &tasks->ingest->objects);
     thread->account.last_stack = 0;
-    begin_program(tasks, thread->process, name, time);
+    begin_program(tasks, process, name, time);
     tasks_name_thread(tasks, thread, name, time);
 }
 
@@ -226,6 +233,8 @@ static void end_process(struct tasks *tasks, struct process *process, uint64_t t
     write_arguments(tasks, process);
     add_fact(tasks, (struct fact_row){FACT_PROCESS_END, process->id, time});
     note_status(tasks, process, time);
+    if (tasks->on_program_end)
+        tasks->on_program_end(tasks->context, process);
 
     uint32_t index = id_map_get(&tasks->process_by_pid, (uint64_t)process->pid);
     id_map_set(&tasks->process_by_pid, (uint64_t)(*vec_last(&tasks->processes))->pid, index);

@@ -85,6 +85,9 @@ struct thread {
 struct process {
     uint32_t id; /* its row */
     pid_t pid;
+    pid_t forked_from; /* while it runs that process's program, or 0 */
+    uint64_t exec_time; /* 0 if none was seen */
+    char program[16];   /* since then */
     int pidfd;
     bool has_escaped; /* it went on where the kernel lets no one follow */
     VEC(struct thread *) threads;
@@ -119,6 +122,9 @@ struct tasks {
     enum switch_source switch_source;
     bool has_unread_arguments;
     bool has_escapees;
+    /* Optional. Before a process ends or calls exec. */
+    void (*on_program_end)(void *context, const struct process *process);
+    void *context;
 };
 
 void tasks_deinit(struct tasks *tasks);

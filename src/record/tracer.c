@@ -148,6 +148,17 @@ static void on_desk(void *context, struct desk *desk, enum desk_moment moment)
         self->records += collectors_take(self->collectors, desk, moment);
 }
 
+static void check_program(void *context, const struct process *process)
+{
+    struct recording *recording = ((struct tracer *)context)->recording;
+    if (process->exec_time && !process->has_escaped &&
+        !probes_have_entered(recording->probes, process->pid, recording->origin + process->exec_time))
+        notices_warn(&recording->ingest.notices,
+                     "%s had no probes: sonde could not get in as it started, as when Go or a stripped static program "
+                     "starts one",
+                     process->program);
+}
+
 struct error *tracer_create(struct recording *recording, struct agents *agents, const struct probing *probing,
                             const struct collector_options *collecting, void (*tell)(struct error *err))
 {
@@ -159,6 +170,9 @@ struct error *tracer_create(struct recording *recording, struct agents *agents, 
     TRY(prober_init(&self->prober, agents, probing, DESK_TRACES,
                     (struct probes_listener){{self, on_refusal, on_warning}, on_probe, on_seat, on_desk}));
     recording->probes = self->prober.probes;
+    /* An engine that works through agents learns of an exec too late to tell. */
+    recording->tasks.on_program_end = agents ? NULL : check_program;
+    recording->tasks.context = self;
     struct catalog *catalog = probes_catalog(recording->probes);
     self->collectors = collectors_create((struct collector_context){recording, collecting, &catalog->settings, tell},
                                          catalog, self->prober.agents);
@@ -175,6 +189,7 @@ void tracer_destroy(struct tracer *tracer)
 {
     tracer->recording->probes = NULL;
     tracer->recording->tracer = NULL;
+    tracer->recording->tasks.on_program_end = NULL;
     if (tracer->prober.probes && !tracer->is_finishing) {
         tracer->is_paused = tracer->is_finishing = true;
         probes_detach(tracer->prober.probes);

@@ -18,7 +18,8 @@ enum { TOP_FUNCTIONS = 5 };
 struct summary {
     struct printer printer;
     struct experiment *experiment;
-    const struct profile *cpu;
+    const struct profile *profile; /* of `cpu` if there is that */
+    bool has_cpu;
     struct budget budget;
 };
 
@@ -66,7 +67,7 @@ static struct error *count_samples(const struct experiment *experiment, struct t
 
 static struct error *print_cpu(struct summary *self)
 {
-    const struct profile *cpu = self->cpu;
+    const struct profile *cpu = self->profile;
     SCOPED(tally_deinit) struct tally samples = {0};
     TRY(count_samples(self->experiment, &samples));
     uint64_t system = profile_marker_total(cpu, MARKER_KERNEL);
@@ -120,21 +121,24 @@ static void print_next_step(struct summary *self)
 
 static struct error *print(struct summary *self, bool is_of_machine)
 {
-    self->budget.wall = self->experiment->duration;
-    if (!is_of_machine)
+    const struct run_fact *wall = &self->experiment->facts[FACT_WALL_TIME];
+    bool has_budget = self->has_cpu && !is_of_machine;
+    self->budget.wall = wall->known ? wall->number : self->experiment->duration;
+    if (has_budget)
         TRY(budget_compute(self->experiment, &self->budget));
     print_heading(self, is_of_machine);
-    if (!is_of_machine) {
+    if (has_budget) {
         SCOPED(table_deinit) struct table table;
         budget_table_init(&table, self->experiment, &self->budget);
         printer_table(&self->printer, &table);
     }
-    TRY(print_cpu(self));
+    if (self->has_cpu)
+        TRY(print_cpu(self));
     TRY(summary_print_heap(&self->printer, self->experiment));
     TRY(summary_print_io(&self->printer, self->experiment));
     TRY(summary_print_calls(&self->printer, self->experiment));
     printer_end_line(&self->printer);
-    vec_for(warning, &self->cpu->warnings)
+    vec_for(warning, &self->profile->warnings)
         say(self, INK_YELLOW, "Warning: %s.", *warning);
     print_next_step(self);
     return NULL;
@@ -144,11 +148,12 @@ struct error *summary_print(FILE *out, const char *path, bool is_of_machine)
 {
     SCOPED(experiment_release) struct experiment *experiment = NULL;
     TRY(experiment_open(path, &experiment));
-    SCOPED(profile_release) struct profile *cpu = NULL;
-    TRY(profile_create(experiment, &(struct query){.metric = "cpu"}, &cpu));
+    SCOPED(profile_release) struct profile *profile = NULL;
+    bool has_cpu = experiment_find_metric(experiment, "cpu");
+    TRY(profile_create(experiment, &(struct query){.metric = has_cpu ? "cpu" : NULL}, &profile));
 
     struct screen screen = screen_of(fileno(out));
-    struct summary self = {{out, &screen}, experiment, cpu};
+    struct summary self = {{out, &screen}, experiment, profile, has_cpu};
     struct error *err = print(&self, is_of_machine);
     printer_deinit(&self.printer);
     budget_deinit(&self.budget);

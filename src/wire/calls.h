@@ -13,7 +13,7 @@ enum call_record_kind {
     CALL_RECORD_UNTIMED, /* entered, but no return will be reported */
     CALL_RECORD_RETURN,  /* has a slot */
     CALL_RECORD_UNWOUND, /* an exception or a cancellation has left the innermost slot */
-    CALL_RECORD_ESCAPE,  /* a longjmp leaves every slot below this one */
+    CALL_RECORD_ESCAPE,  /* a longjmp leaves every slot below this one, or as many as stand in place of the probe */
     /* Values follow the record that they belong to, and have its stamp. */
     CALL_RECORD_NUMBER,  /* the word is the value */
     CALL_RECORD_TEXT,    /* the word holds 8 bytes of a string, which goes on in the next record unless one is NUL */

@@ -15,6 +15,7 @@ enum probe_routine {
     ROUTINE_LOADER,
     ROUTINE_LONGJMP,
     ROUTINE_EXECVE,
+    ROUTINE_VFORK,
     ROUTINE_FIND_OBJECT,
     ROUTINE_ITERATE_OBJECTS,
     /* Those of collectors (agent/hook.h). */
@@ -25,6 +26,9 @@ enum probe_routine {
     ROUTINE_IO,
     ROUTINE_KINDS = 24
 };
+
+/* The functions of the C library that a preloaded agent has overwritten. It counts their calls itself. */
+enum replaced_function { REPLACED_EXECVE, REPLACED_EXECVEAT, REPLACED_FEXECVE, REPLACED_EXIT, REPLACED_FUNCTIONS };
 
 /* Return stubs, one for each pair of a call site and a probe. They are never freed, since a stack may hold one. */
 struct stub_pool {
@@ -48,6 +52,7 @@ enum order_kind {
     ORDER_CATCH_TRAPS,
     ORDER_MAKE_STUBS, /* `size` of them, unless there are some */
     ORDER_OPEN_DESK,
+    ORDER_COUNT_REPLACED, /* the function `address`, as the probe `size` */
     ORDER_ADD_MODULE,   /* the struct wire_module that follows */
     ORDER_DROP_MODULES, /* those of the mapping at `address`, or all for 0 */
     ORDER_NAME_LAYOUT,  /* `address` */
@@ -126,6 +131,7 @@ enum {
     MAX_VALUE_LISTS = 256,
     CALL_RING_RECORDS = 128 * 1024,
     MAX_TIMERS = 16384,
+    PUBLISHED_STUBS = 32768,
     MAX_AWAITED = 65536
 };
 
@@ -151,12 +157,32 @@ struct wire_desk {
     _Atomic uint64_t magic;
     struct desk_settings settings;
     uint32_t seat_limit;
+    _Atomic uint32_t roll_calls; /* at which the recorder has looked for threads that have ended */
     /* From the agent. */
     _Atomic uint32_t seat_count;
     _Atomic uint32_t has_new_objects; /* and no hub to tell that to */
     _Atomic uint64_t lost;            /* calls by threads that found no seat */
+    _Atomic uint32_t wants_roll_call;
+    _Atomic uint32_t was_hindered; /* by a sandbox, from following a child or a library */
     struct stub_pool pool;
+    /* For samples that are read after the process has gone. Stubs share a place if there are more. */
+    _Atomic uint64_t stubs[PUBLISHED_STUBS];
 };
+
+enum { PUBLISHED_ADDRESS_BITS = 56 };
+
+static inline void desk_publish_stub(struct wire_desk *desk, uint64_t index, uint64_t return_address)
+{
+    atomic_store_explicit(&desk->stubs[index % PUBLISHED_STUBS],
+                          index / PUBLISHED_STUBS << PUBLISHED_ADDRESS_BITS | return_address, memory_order_relaxed);
+}
+
+/* The stub's return address, or 0. */
+static inline uint64_t desk_published_stub(const struct wire_desk *desk, uint64_t index)
+{
+    uint64_t address = desk->stubs[index % PUBLISHED_STUBS] ^ index / PUBLISHED_STUBS << PUBLISHED_ADDRESS_BITS;
+    return address >> PUBLISHED_ADDRESS_BITS ? 0 : address;
+}
 
 /* One function in one thread. Times are stamps. Only `calls` may change while `sequence` is even. */
 struct wire_timer {

@@ -30,6 +30,7 @@ enum call_kind {
     /* These are made only if the hub `wants_probes`. */
     CALL_OBJECTS, /* they may have changed; the memfd `argument` holds a struct agent_probes, and takes orders */
     CALL_DESK,    /* likewise, but it is to become the desk */
+    CALL_GROW,    /* the memfd `argument` is to get room for that state, which the caller's RLIMIT_FSIZE denies */
     CALL_EXEC,    /* the thread `argument` is about to exec a program that only ptrace can get into */
 };
 

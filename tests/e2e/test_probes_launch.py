@@ -46,9 +46,12 @@ def test_registers_and_errno_are_kept(work, calls, flags):
 
 def test_values(work, calls):
     recording = probe(work, "--values echo(str,int,long)=str", calls, "passes_strings")
-    text = work.sonde("replay", recording.file).check().stdout
-    print(text, work.sonde("replay", recording.file, "--format", "json").stdout)
-    assert False
+    rows = json.loads(work.sonde("replay", recording.file, "--format", "json").check().stdout)["rows"]
+    assert all(row["arguments"] == [row["result"], "-7", str(-1 << 40)] for row in rows)
+    texts = [row["result"] for row in rows]
+    assert texts.pop(5).startswith("<unreadable 0x")  # It runs into a page that cannot be read.
+    assert texts == ['"plain"', '""', '"12345678"', r'"\x1b[2J\"\x0a\xff"', f'"{"x" * 126}"...', "NULL",
+                     "<unreadable 0x8>", "<unreadable 0xffffffffffffffff>", '"xxx"']
 
 
 def test_traps_only_on_request(work, calls):

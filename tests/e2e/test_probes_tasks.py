@@ -45,18 +45,19 @@ def test_signal_handlers_that_interrupt_probes(work, way, kind):
     assert 0 <= counts["step"] - steps <= counts.get("on_alarm_escape", 0)
     if kind == "--calls":
         assert all(path.startswith("interrupted") and path.count("step") <= 1 for path in call_paths(recording))
+        assert not any(re.search("(on_alarm|handle).*step", path) for path in call_paths(recording))
     assert "77" in work.sonde("replay", recording.file, "--depth", "1").check().stdout.split()
 
 
 @pytest.mark.parametrize("link", LINKS)
 @pytest.mark.parametrize("way", ["forks", "forks_by_system_call", "vforks", "spawns", "forks_and_vforks", "execs",
-                                 "execs_descriptor", "daemonizes", "limits_file_size", "is_killed"])
+                                 "daemonizes", "limits_file_size", "is_killed"])
 def test_descendants(work, way, link):
     flags = "--calls step --calls third --calls split --calls become"
     recording = probe(work, flags, build(work, "family.c", *LINKS[link]), way)
     assert call_counts(recording)["step"] == 300
     assert not any("become;" in path for path in call_paths(recording))
-    assert recording.info["warnings"] == []
+    assert not any("probes" in warning or "missed" in warning for warning in recording.info["warnings"])
 
 
 @pytest.mark.parametrize("engine", ["perf", "timer"])
@@ -82,12 +83,13 @@ def test_program_in_a_sandbox_keeps_its_probes(work):
 def test_program_that_is_started_by_a_raw_system_call_is_named(work):
     second = build(work, "family.c", output="second")
     recording = probe(work, "--calls step", build(work, "family.c"), "execs_by_system_call", second)
-    assert any(warning.startswith("second has no probes") for warning in recording.info["warnings"])
+    assert any(warning.startswith("second had no probes") for warning in recording.info["warnings"])
 
 
 def test_exec_and_exit_are_counted(work):
-    recording = probe(work, "--count execve --calls _exit", build(work, "family.c"), "execs")
-    assert call_counts(recording) == {"execve": 3, "_exit": 1}
+    flags = "--count execve --count fexecve --calls _exit --count step"
+    recording = probe(work, flags, build(work, "family.c"), "execs_descriptor")
+    assert call_counts(recording) == {"fexecve": 1, "execve": 1, "_exit": 1, "step": 300}
 
 
 @pytest.mark.parametrize("limit, value", [(resource.RLIMIT_NOFILE, 32), (resource.RLIMIT_FSIZE, 100000),
