@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -183,6 +184,9 @@ HOOK int prctl(int option, ...) /* NOLINT(readability-inconsistent-declaration-p
     for (size_t i = 0; i < COUNT_OF(arguments); i++)
         arguments[i] = va_arg(list, unsigned long);
     va_end(list);
+    if ((option == PR_SET_SECCOMP && arguments[0] == SECCOMP_MODE_STRICT) ||
+        (option == PR_SET_TSC && arguments[0] == PR_TSC_SIGSEGV))
+        probes_lose_clock();
     return NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 }
 

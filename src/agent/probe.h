@@ -62,6 +62,8 @@ bool desk_is_live(void);
 void desk_nap(void);
 /* Has the recorder told, if a sandbox keeps the agent from its work, that something goes without probes. */
 void desk_note_hindrance(void);
+/* The time-stamp counter is about to be forbidden, so probes that read it are silenced. */
+void probes_lose_clock(void);
 /* Writes agent_probes into a new memfd, and calls the recorder with that. */
 void probes_offer_state(enum call_kind kind, int fd);
 

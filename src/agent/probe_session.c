@@ -17,6 +17,7 @@
 enum { TID_TAKEN = -1, MAX_NAPS = 500, ROLL_CALLS_TO_FREE = 3, PLENTY_OF_SEATS = 16 };
 /* Seats take at most this share of a limited address space. */
 enum { ADDRESS_SPACE_SHARE = 4 };
+enum { MUSL_TID_REACH = 96 };
 
 static struct probe_session no_session;
 static struct probe_session *_Atomic silenced_sessions;
@@ -205,6 +206,14 @@ void desk_note_hindrance(void)
         probe_session->desk->was_hindered = true;
 }
 
+void probes_lose_clock(void)
+{
+    if (!probe_session->desk || !agent_probes.pool.count)
+        return;
+    probe_session->desk->was_hindered = true;
+    probes_silence();
+}
+
 static uint64_t read_thread_base(const struct probe_session *session)
 {
     uint64_t base = 0;
@@ -215,19 +224,36 @@ static uint64_t read_thread_base(const struct probe_session *session)
     return base;
 }
 
-/* The word that the kernel clears when a thread ends is where the C library keeps its ID. NULL if there is none. */
-static const int32_t *find_tid_in_libc(struct probe_session *session, uint64_t base)
+/* How far from a thread's base the C library keeps its ID, or 0. In glibc, that is the word which the kernel clears when
+ * the thread ends; in musl it has to be searched for. */
+static int64_t find_tid_offset(uint64_t base, pid_t tid)
 {
     const int32_t *word = NULL;
     SYSCALL(prctl, PR_GET_TID_ADDRESS, (long)&word);
-    if (word && *word == kernel_tid() && (uint64_t)word - base < ARCH_PAGE_SIZE)
-        session->tid_offset = (int64_t)((uint64_t)word - base);
+    if (word && (uint64_t)word - base < ARCH_PAGE_SIZE)
+        return *word == tid ? (int64_t)((uint64_t)word - base) : 0;
+    if (!kernel_can_read(base) || !kernel_can_read(base + MUSL_TID_REACH) || *(const uint64_t *)base != base)
+        return 0;
+    for (int64_t offset = sizeof base; offset < MUSL_TID_REACH; offset += sizeof *word)
+        if (*(const int32_t *)(base + (uint64_t)offset) == tid)
+            return offset;
+    return 0;
+}
+
+/* Where the C library keeps the ID of the thread that is to be seated, which is stored in `tid`. May be NULL. */
+static const int32_t *identify_thread(struct probe_session *session, uint64_t base, pid_t *tid)
+{
+    *tid = kernel_tid();
+    if (!session->tid_offset)
+        session->tid_offset = find_tid_offset(base, *tid);
+    const int32_t *word = (const int32_t *)(base + (uint64_t)session->tid_offset);
+    if (!session->tid_offset || !kernel_can_read((uint64_t)word))
+        return NULL;
     /* A child of vfork acts for its parent, which is suspended. */
-    else if (session->tid_offset && kernel_pid() != session->pid)
-        word = (const int32_t *)(base + (uint64_t)session->tid_offset);
-    else
-        word = NULL;
-    return word;
+    if (*word != *tid && *word > 0 && kernel_pid() != session->pid)
+        *tid = *word;
+    /* musl clears it a little before the thread ends. */
+    return *word == *tid || *word == 0 ? word : NULL;
 }
 
 static struct wire_seat *add_seat(struct probe_session *session)
@@ -283,8 +309,8 @@ static struct wire_seat *await_seat(struct probe_session *session, pid_t tid)
 
 static struct wire_seat *seat_thread(struct probe_session *session, uint64_t base)
 {
-    const int32_t *word = find_tid_in_libc(session, base);
-    pid_t tid = word ? *word : kernel_tid();
+    pid_t tid;
+    const int32_t *word = identify_thread(session, base, &tid);
     struct wire_seat *seat = await_seat(session, tid);
     if (!seat)
         return NULL;

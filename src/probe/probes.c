@@ -250,7 +250,7 @@ static void bury(struct probes *probes, size_t index)
         probes_tell_of_desk(probes, process, DESK_IS_EMPTY);
     }
     if (process->desk && process->desk->shared->was_hindered)
-        probes_warn(probes, "process %d entered a sandbox, so what it forked or loaded from then on had no probes",
+        probes_warn(probes, "process %d entered a sandbox, which kept probes from some of its later calls",
                     process->pid);
     destroy_process(probes, process);
     vec_swap_remove(&probes->processes, index);

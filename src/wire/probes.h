@@ -163,7 +163,7 @@ struct wire_desk {
     _Atomic uint32_t has_new_objects; /* and no hub to tell that to */
     _Atomic uint64_t lost;            /* calls by threads that found no seat */
     _Atomic uint32_t wants_roll_call;
-    _Atomic uint32_t was_hindered; /* by a sandbox, from following a child or a library */
+    _Atomic uint32_t was_hindered; /* by a sandbox, from timing or from following a child or a library */
     struct stub_pool pool;
     /* For samples that are read after the process has gone. Stubs share a place if there are more. */
     _Atomic uint64_t stubs[PUBLISHED_STUBS];

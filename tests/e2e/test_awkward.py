@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import ROOT, record
+from harness.probing import call_counts
 
 AWKWARD = ROOT / "tests/awkward"
 CASES = json.loads((AWKWARD / "cases.json").read_text())
@@ -27,3 +28,18 @@ def test_runs_unchanged_with_its_time_in_the_known_stack(work, sampling, case):
     if "stack" in case:
         stacks = recording.stacks()
         assert stacks.share(*case["stack"]) >= case["share"], stacks
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if "calls" in case], ids=lambda case: case["name"])
+def test_runs_unchanged_with_the_known_calls(work, sampling, case):
+    work.build("sh", "-c", case["build"], env={"SRC": str(AWKWARD)})
+    copies = {name: work.path / name for name in ("native", "perf", "timer")}
+    for copy in copies.values():
+        shutil.copytree(work.path, copy, ignore=shutil.ignore_patterns("gocache", *copies))
+    native = work.run(*case["run"], cwd=copies["native"])
+    patterns = [word for name in case["calls"] for word in ("--calls", name)]
+    for engine in ("perf", "timer"):
+        result, recording = record(work, *case["run"], flags=("--wait-all", "--engine", engine, *patterns),
+                                   file=str(work.path / f"{engine}.sonde"), cwd=copies[engine])
+        assert (result.status, result.stdout) == (native.status, native.stdout), result.stderr
+        assert call_counts(recording) == case["calls"]

@@ -54,11 +54,12 @@ def test_values(work, calls):
                      "<unreadable 0x8>", "<unreadable 0xffffffffffffffff>", '"xxx"']
 
 
-def test_traps_only_on_request(work, calls):
-    refused = probe(work, "--calls cramped --count neighbour", calls, "calls_cramped")
+def test_traps_only_on_request(work):
+    calls = build(work, "calls.c", "-no-pie")
+    refused = probe(work, "--calls cramped", calls, "calls_cramped")
     assert call_counts(refused) == {}
     assert "--allow-traps" in work.sonde("info", refused.file).stdout
-    assert call_counts(probe(work, "--calls cramped --count neighbour --allow-traps", calls, "calls_cramped")) == {"cramped": 100}
+    assert call_counts(probe(work, "--calls cramped --allow-traps", calls, "calls_cramped")) == {"cramped": 100}
 
 
 def test_times_agree_with_the_programs_clock(work, calls):

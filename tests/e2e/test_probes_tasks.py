@@ -72,12 +72,16 @@ def test_programs_of_both_kinds_start_each_other_under_a_shell(work, first, seco
 @pytest.mark.parametrize("link", ["dynamic", "static"])
 def test_musl(work, link):
     program = build(work, "threads.c", *LINKS[link], compiler="musl-gcc")
-    assert call_paths(probe(work, "--calls worker --calls step", program, "churns")) == {"worker": 6000,
-                                                                                         "worker;step": 60000}
+    recording = probe(work, "--calls worker --calls step --count *unlock@*", program, "churns")
+    assert call_paths(recording).items() >= {"worker": 6000, "worker;step": 60000}.items()
+    rows = recording.report("--view", "threads", "--metric", "calls", "--focus", "worker")["rows"]
+    assert [row["total"] for row in rows if row["total"]] == [11] * 6000
 
 
-def test_program_in_a_sandbox_keeps_its_probes(work):
-    assert call_counts(probe(work, "--calls step", build(work, "family.c"), "enters_sandbox")) == {"step": 300}
+def test_strict_sandbox_allows_counting_but_no_clock(work):
+    program = build(work, "family.c")
+    assert call_counts(probe(work, "--count step", program, "enters_sandbox")) == {"step": 300}
+    assert any("sandbox" in text for text in probe(work, "--calls step", program, "enters_sandbox").info["warnings"])
 
 
 def test_program_that_is_started_by_a_raw_system_call_is_named(work):

@@ -42,6 +42,6 @@ def call_paths(recording: Recording) -> dict[str, int]:
 
 def call_counts(recording: Recording) -> dict[str, int]:
     counts: Counter[str] = Counter()
-    for path, calls in call_paths(recording).items():
-        counts[path.rpartition(";")[2]] += calls
-    return dict(counts)
+    for row in recording.report("--metric", "calls")["rows"]:
+        counts[bare(row["function"])] += row["self"]
+    return dict(+counts)

@@ -173,7 +173,8 @@ static inline __attribute__((always_inline)) void folded_away(void)
     effect = effect * 3;
 }
 
-/* No jump fits in it, and there is no padding in reach. */
+/* No jump fits in it, and there is no padding in reach. In a program at a low address, the bytes that follow are of no
+ * use as a displacement either. */
 void cramped(void);
 __asm__(".text\n.fill 200, 2, 0xc031\n.type cramped, @function\ncramped: ret\n.size cramped, 1\n"
         ".type neighbour, @function\nneighbour: .fill 200, 2, 0xc031\nret\n.size neighbour, . - neighbour");
