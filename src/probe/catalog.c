@@ -262,6 +262,19 @@ static void choose_collectors_hooks(struct choice *choice)
         choice->selection->errno_location = function.address;
 }
 
+static void warn_of_unhooked_program(const struct choice *choice)
+{
+    struct function_index *index = choice->code->index;
+    struct function function;
+    bool is_go = function_index_find(index, "runtime.main", &function);
+    if (!is_go && !choice->return_obstacle)
+        return;
+    SCOPED_FREE char *text =
+        xformat("%s is %s, so --heap, --locks and --io do not see what it does", choice->code->path,
+                is_go ? "written in Go, which bypasses the C library" : "a static program without symbols");
+    choice->catalog->listener.on_warning(choice->catalog->listener.context, text);
+}
+
 static void size_preludes(struct selection *selection)
 {
     for (size_t i = 0; i < selection->sites.count; i++) {
@@ -286,6 +299,8 @@ static struct selection *make_selection(struct catalog *catalog, struct known_co
     if (is_part_of_runtime(&choice))
         choose_hooks(&choice);
     choose_collectors_hooks(&choice);
+    if (catalog->hooks.count && circumstances & IS_PROGRAM)
+        warn_of_unhooked_program(&choice);
     SCOPED_VEC function_list found = {0};
     vec_for(wanted, &catalog->wanted) {
         found.count = 0;

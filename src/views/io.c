@@ -257,11 +257,11 @@ struct error *summary_print_io(struct printer *printer, struct experiment *exper
     SCOPED(table_deinit) struct table table;
     fill_files(&table, profile, sum, SUMMARY_FILES, true);
     const char *failures = describe_failures(&table, profile, sum);
-    SCOPED_FREE char *text =
-        xformat("%s I/O %s took %s: %s read, %s written. %s", format_amount(sum->operations, "").text,
-                sum->operations == 1 ? "call" : "calls", format_amount(sum->time, "ns").text,
-                format_amount(sum->flows[IO_INWARD].bytes, "bytes").text,
-                format_amount(sum->flows[IO_OUTWARD].bytes, "bytes").text, failures ? failures : "");
+    SCOPED_FREE char *text = xformat(
+        "%s I/O %s took %s: %s read, %s written.%s%s", format_amount(sum->operations, "").text,
+        sum->operations == 1 ? "call" : "calls", format_amount(sum->time, "ns").text,
+        format_amount(sum->flows[IO_INWARD].bytes, "bytes").text,
+        format_amount(sum->flows[IO_OUTWARD].bytes, "bytes").text, failures ? " " : "", failures ? failures : "");
     printer_end_line(printer);
     printer_paragraph(printer, INK_PLAIN, 0, text);
     if (table_row_count(&table))

@@ -168,9 +168,9 @@ def test_a_pause_leaves_calls_out_but_keeps_names(work):
 
 
 def test_a_program_that_cannot_be_hooked_gets_a_statement(work):
-    result, recording = record(work, program(work, "-static", "-s"), "forms", flags=("--io",))
+    result, recording = record(work, "sh", "-c", f"{program(work, '-static', '-s')} forms; echo", flags=("--io",))
     assert result.status == 0
-    assert any("--io" in warning for warning in recording.info["warnings"])
+    assert any("io_calls is a static program without symbols" in warning for warning in recording.info["warnings"])
 
 
 def test_the_view_in_every_format_and_with_filters(work):
