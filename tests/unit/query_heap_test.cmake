@@ -1,0 +1,1 @@
+target_link_libraries(query_heap_test PRIVATE sonde_ingest)
