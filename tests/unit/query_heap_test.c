@@ -96,7 +96,8 @@ static void malformed_rows_are_refused(void **state)
         writer_add_heap(fixture.writer, &ROWS[i]);
         SCOPED(experiment_release) struct experiment *experiment = NULL;
         assert_ok(experiment_open(fixture_finish(&fixture), &experiment));
-        struct event_sink sink = {&(struct sums){0}, add_up};
+        struct sums sums = {0};
+        struct event_sink sink = {&sums, add_up};
         assert_error_mentions(heap_reduce(experiment, (struct time_range){0, TIME_NEVER}, sink), "malformed");
     }
 }
