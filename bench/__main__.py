@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bench import io, record, timer, wait
+from bench import heap, io, record, timer, wait
 from bench.figures import Figure, markdown_table, table
 from bench.measure import Bench
 from harness import ROOT, CommandFailed, installed_sonde, workspace
@@ -21,6 +21,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "wait": wait.figures,
     "timer": timer.figures,
     "io": io.figures,
+    "heap": heap.figures,
 }
 
 

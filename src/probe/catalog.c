@@ -264,9 +264,7 @@ static void choose_collectors_hooks(struct choice *choice)
 
 static void warn_of_unhooked_program(const struct choice *choice)
 {
-    struct function_index *index = choice->code->index;
-    struct function function;
-    bool is_go = function_index_find(index, "runtime.main", &function);
+    bool is_go = function_index_has_go(choice->code->index);
     if (!is_go && !choice->return_obstacle)
         return;
     SCOPED_FREE char *text =

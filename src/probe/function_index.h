@@ -15,6 +15,8 @@ struct code_symbol {
     uint64_t size;
 };
 
+enum { NAME_FILTER_BITS = 17 };
+
 struct function_index {
     struct object *object;
     const struct elf_file *file;
@@ -35,6 +37,8 @@ struct function_index {
     struct id_map obstacles; /* by address, for the first `obstacles_known` symbols */
     size_t obstacles_known;
     struct id_map plain_endings; /* functions that are known to end in no obstacle */
+    uint8_t name_filter[1 << NAME_FILTER_BITS >> 3]; /* a bit for each of the first `names_filtered` symbols */
+    size_t names_filtered;
 };
 
 /* Reads the object's own symbols and call frame information. */

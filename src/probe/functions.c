@@ -101,9 +101,36 @@ void function_index_match(struct function_index *index, const char *pattern, boo
     vec_deinit(&selection.symbols);
 }
 
+bool function_index_has_go(struct function_index *index)
+{
+    function_index_load(index);
+    return index->go.function_count;
+}
+
+static size_t hash_of_prefix(const char *name)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < 12 && name[i]; i++)
+        hash = hash * 131 + (uint8_t)name[i];
+    return hash * UINT64_C(0x9e3779b97f4a7c15) >> (64 - NAME_FILTER_BITS);
+}
+
+/* Collectors ask every object for hundreds of names, and nearly all in vain. */
+static bool may_have_name(struct function_index *index, const char *name)
+{
+    for (; index->names_filtered < index->symbols.count; index->names_filtered++) {
+        size_t hash = hash_of_prefix(index->symbols.items[index->names_filtered].symbol.name);
+        index->name_filter[hash / 8] |= 1U << hash % 8;
+    }
+    size_t hash = hash_of_prefix(name);
+    return index->name_filter[hash / 8] >> hash % 8 & 1;
+}
+
 bool function_index_find(struct function_index *index, const char *symbol, struct function *function)
 {
     function_index_load(index);
+    if (!may_have_name(index, symbol))
+        return false;
     const struct code_symbol *best = NULL;
     vec_for(candidate, &index->symbols)
         if (strcmp(candidate->symbol.name, symbol) == 0 && !candidate->symbol.is_indirect &&

@@ -43,3 +43,5 @@ void function_index_near_names(struct function_index *index, const char *pattern
 void near_names_deinit(struct near_names *near);
 /* To be freed: a function into which DWARF says that one that matches was inlined, or NULL. */
 char *function_index_inlined_into(struct function_index *index, const char *pattern, bool is_program);
+
+bool function_index_has_go(struct function_index *index);

@@ -43,3 +43,35 @@ def test_runs_unchanged_with_the_known_calls(work, sampling, case):
                                    file=str(work.path / f"{engine}.sonde"), cwd=copies[engine])
         assert (result.status, result.stdout) == (native.status, native.stdout), result.stderr
         assert call_counts(recording) == case["calls"]
+
+
+def leaked_under(recording, names):
+    stacks = recording.stacks(metric="leak-bytes")
+    return {name: stacks.where(lambda frames: name in map(bare, frames)).total for name in names}
+
+
+def bare(frame):
+    return frame.partition("(")[0].rpartition("::")[2]
+
+
+def run_beside_native(work, case, *flags):
+    work.build("sh", "-c", case["build"], env={"SRC": str(AWKWARD)})
+    shutil.copytree(work.path, work.path / "native")
+    native = work.run(*case["run"], cwd=work.path / "native")
+    result, recording = record(work, *case["run"], flags=("--wait-all", *flags))
+    assert (result.status, result.stdout) == (native.status, native.stdout), result.stderr
+    return recording
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if "leaks" in case], ids=lambda case: case["name"])
+def test_leaks_are_the_known_ones(work, case):
+    assert leaked_under(run_beside_native(work, case, "--heap"), case["leaks"]) == case["leaks"]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_all_collectors_at_once_give_the_known_calls_and_leaks(work, case):
+    calls, leaks = case.get("calls", {}), case.get("leaks", {})
+    recording = run_beside_native(work, case, *(f"--calls={name}" for name in calls), "--heap", "--locks", "--io")
+    assert leaked_under(recording, leaks) == leaks
+    if calls:
+        assert call_counts(recording) == calls
