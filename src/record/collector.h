@@ -11,7 +11,7 @@ enum collector_kind { COLLECTOR_HEAP, COLLECTOR_LOCKS, COLLECTOR_IO, COLLECTOR_K
 /* One program in one process. */
 struct hooked_process {
     pid_t pid;
-    uint32_t row;
+    uint32_t row; /* it may be 0 before the first event */
     /* For the child of a fork, what it was copied from, if that is still known. Only valid in `begin_process`. */
     const struct hooked_process *parent;
     bool is_forked;

@@ -108,6 +108,7 @@ static struct heap_thread *thread_of(struct hooked_thread *hooked)
     if (unlikely(!hooked->parts[COLLECTOR_HEAP])) {
         struct heap_thread *thread = hooked->parts[COLLECTOR_HEAP] = xcalloc(1, sizeof *thread);
         thread->resized_slot = ID_NONE;
+        ((struct heap *)hooked->process->parts[COLLECTOR_HEAP])->trace.process = hooked->process->row;
     }
     return hooked->parts[COLLECTOR_HEAP];
 }

@@ -6,10 +6,12 @@
 
 enum { KNOWN_CALL_BITS = 14 };
 
-/* The engine may be a moment behind. Only the perf engine's tasks can be added from here. */
+/* The engine may be a moment behind. Only the perf engine's tasks can be added from here, and not a static command that
+ * is still being launched. */
 static struct thread *discover(struct recording *recording, pid_t pid, pid_t tid)
 {
-    bool is_alive = recording->tasks.switch_source != SWITCHES_FROM_PROC && tid && process_inner_tid(pid, tid);
+    bool is_alive = recording->tasks.switch_source != SWITCHES_FROM_PROC && recording->tasks.processes.count && tid &&
+                    process_inner_tid(pid, tid);
     return is_alive ? tasks_discover(&recording->tasks, pid, tid, recording_now(recording)) : NULL;
 }
 
@@ -111,6 +113,9 @@ static struct thread_hooks *thread_of(struct process_hooks *self, struct seat *s
 {
     if (seat->hooks)
         return seat->hooks;
+    const struct process *process = self->process.row ? NULL : tasks_find_process(&self->recording->tasks, seat->pid);
+    if (process)
+        self->process.row = process->id;
     uint64_t end;
     uint32_t row = tasks_recall_thread(&self->recording->tasks, seat->pid, seat->tid, &end);
     const struct thread *thread = row ? NULL : discover(self->recording, seat->pid, seat->tid);
