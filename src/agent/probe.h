@@ -19,6 +19,7 @@ enum desk_phase { DESK_UNOPENED, DESK_OPENING, DESK_OPEN, DESK_CLOSED };
 
 /* All that belongs to one process and one recorder. The child of a fork finds it zeroed. */
 struct probe_session {
+    bool has_thread_pointers; /* a C library has set up one thread's, so all threads have one that can be read */
     enum thread_base_source base_source;
     _Atomic enum desk_phase phase;
     pid_t pid;
@@ -33,8 +34,8 @@ struct probe_session {
 };
 
 /* Never NULL. */
-extern struct probe_session *probe_session;
-extern struct agent_probes agent_probes;
+extern struct probe_session *probe_session __attribute__((visibility("hidden")));
+extern struct agent_probes agent_probes __attribute__((visibility("hidden")));
 
 /* probe_session.c */
 
@@ -69,23 +70,24 @@ void probes_offer_state(enum call_kind kind, int fd);
 
 static inline struct wire_seat **seat_cache_entry(struct probe_session *session, uint64_t base)
 {
-    return &session->seat_by_base[(uint32_t)(base >> 4) * 0x9e3779b1U >> (32 - SEAT_CACHE_BITS)];
+    return &session->seat_by_base[(uint32_t)base * 0x9e3779b1U >> (32 - SEAT_CACHE_BITS)];
 }
 
 static inline bool seat_is_of(const struct wire_seat *seat, uint64_t base)
 {
-    return seat->thread_base == base && *seat->tid_in_libc == atomic_load_explicit(&seat->tid, memory_order_relaxed);
+    return likely(seat->thread_base == base) &&
+           likely(*seat->tid_in_libc == atomic_load_explicit(&seat->tid, memory_order_relaxed));
 }
 
-/* The fast part of seat_find. */
+/* The fast part of seat_find. Reading the base from its register would take several times as long as all the rest. */
 __attribute__((always_inline)) static inline struct wire_seat *seat_cached(void)
 {
     struct probe_session *session = probe_session;
-    if (unlikely(session->base_source == BASE_BY_KERNEL))
+    if (unlikely(!session->has_thread_pointers))
         return NULL;
-    uint64_t base = likely(session->base_source == BASE_BY_REGISTER) ? arch_thread_base() : arch_thread_pointer();
+    uint64_t base = arch_thread_pointer();
     struct wire_seat *seat = *seat_cache_entry(session, base);
-    return likely(seat && seat_is_of(seat, base)) ? seat : NULL;
+    return likely(seat) && seat_is_of(seat, base) ? seat : NULL;
 }
 
 /* probe_stubs.c */

@@ -213,8 +213,8 @@ __attribute__((used)) static void return_slowly(const struct probe_registers *re
 {
     const struct probe_frame *frame = (const struct probe_frame *)registers->frame.operand;
     uint64_t slot = (uint64_t)&frame->return_address;
-    struct wire_seat *seat = seat_cached();
-    if (!seat && !(seat = seat_find()))
+    struct wire_seat *seat = seat_find();
+    if (!seat)
         return;
     arch_local_add(&seat->open_stubs, -1);
     if (seat->pending_count)

@@ -319,6 +319,8 @@ static struct wire_seat *seat_thread(struct probe_session *session, uint64_t bas
     seat->tid_in_libc = word ? word : (const int32_t *)&seat->tid;
     seat->thread_base = base;
     seat->tid = tid;
+    if (kernel_can_read(base) && *(const uint64_t *)base == base)
+        session->has_thread_pointers = true;
     return seat;
 }
 
@@ -334,7 +336,7 @@ static struct wire_seat *search_seats(struct probe_session *session, uint64_t ba
     return NULL;
 }
 
-struct wire_seat *seat_find(void)
+static struct wire_seat *find_uncached(void)
 {
     struct probe_session *session = probe_session;
     if (session == &no_session || session->phase == DESK_CLOSED)
@@ -346,9 +348,15 @@ struct wire_seat *seat_find(void)
             seat = seat_thread(session, read_thread_base(session));
         kernel_sigmask(SIG_SETMASK, mask);
     }
-    if (seat)
+    if (seat && *seat_cache_entry(session, seat->thread_base) != seat)
         *seat_cache_entry(session, seat->thread_base) = seat;
-    else if (session->desk)
+    else if (!seat && session->desk)
         session->desk->lost++;
     return seat;
+}
+
+struct wire_seat *seat_find(void)
+{
+    struct wire_seat *seat = seat_cached();
+    return likely(seat) ? seat : find_uncached();
 }

@@ -95,8 +95,8 @@ __attribute__((used)) static void time_call(struct probe_registers *registers)
     struct probe_frame *frame = &registers->frame;
     uint32_t probe = frame->operand % MAX_TIMERS;
     frame->operand = probe_frame_body(frame);
-    struct wire_seat *seat = seat_cached();
-    if ((!seat && !(seat = seat_find())) || !seat->is_timing)
+    struct wire_seat *seat = seat_find();
+    if (!seat || !seat->is_timing)
         return;
     arch_local_add((void *)&seat->timers[probe].calls, 1);
     if (seat->is_busy)

@@ -34,7 +34,7 @@ static inline uint64_t probe_seventh_argument(const struct probe_registers *regi
 }
 
 /* A routine with no arguments that saves only the registers which it uses, and must call nothing. */
-#define ARCH_LEAN_ROUTINE __attribute__((no_caller_saved_registers))
+#define ARCH_LEAN_ROUTINE __attribute__((no_caller_saved_registers, aligned(64)))
 #define ARCH_OWN_PROBE_FRAME() ((volatile struct probe_frame *)((uint64_t *)__builtin_dwarf_cfa() - 1))
 
 /* Defines a routine that passes a struct probe_registers to an ordinary function. */
