@@ -22,8 +22,10 @@ bool hub_connect(const char *path)
     uint64_t magic = 0;
     SYSCALL(pread64, fd, (long)&magic, sizeof magic, offsetof(struct wire_hub, magic));
     if (magic == WIRE_MAGIC) {
-        long address = SYSCALL(mmap, 0, sizeof *hub, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
-        hub = syscall_failed(address) ? NULL : (struct wire_hub *)address;
+        /* It takes the place of a dead recorder's, which other threads may be looking at. */
+        long address =
+            SYSCALL(mmap, (long)hub, sizeof *hub, PROT_READ | PROT_WRITE, MAP_SHARED | (hub ? MAP_FIXED : 0), fd);
+        hub = syscall_failed(address) ? hub : (struct wire_hub *)address;
     }
     SYSCALL(close, fd);
     return hub;

@@ -60,6 +60,11 @@ bool idiom_is_stack_base(struct bytes code, uint64_t position)
            matches(code, position - 6, goexit);
 }
 
+bool idiom_is_stack_check(struct bytes code, uint64_t position)
+{
+    return matches(code, position, "493b6610"); /* cmp 16(%r14),%rsp */
+}
+
 /* Whether control runs straight from `from` to `to` and leaves the stack pointer on the same stack. */
 static bool stays_on_stack(struct bytes code, uint64_t from, uint64_t to)
 {

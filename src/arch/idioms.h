@@ -15,6 +15,8 @@ unsigned idiom_signal_frame_offset(enum arch_register which);
 bool idiom_is_stack_base(struct bytes code, uint64_t position);
 /* Go's runtime has left a goroutine's stack for the base of the thread's own. */
 bool idiom_is_on_system_stack(struct bytes code, uint64_t position);
+/* The comparison that a Go function starts with. No goroutine is preempted between it and its branch. */
+bool idiom_is_stack_check(struct bytes code, uint64_t position);
 /* The thread is about to end, as it does when its first function returns. */
 bool idiom_is_thread_exit(struct bytes code, uint64_t position);
 /* Just after the clone system call, where the parent and the child still run the same code. */

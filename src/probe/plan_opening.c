@@ -1,5 +1,6 @@
 #include "probe/plan_opening.h"
 
+#include "arch/idioms.h"
 #include "decode/references.h"
 
 static const char TOO_SHORT[] = "it is too short for a jump";
@@ -108,6 +109,10 @@ static void add_instruction(struct opening *opening, const struct planner *plann
         return;
     }
     opening->count++;
+    /* A goroutine that a signal has preempted keeps its pc where it cannot be found. */
+    if (is_go && opening->count == 1 && end < opening->start + JUMP_SIZE &&
+        !idiom_is_stack_check(function_index_code(planner->map->index, address), 0))
+        lower_limit(opening, end, "a goroutine may stand within its first bytes");
     if (movable_is_call(instruction))
         lower_limit(opening, end, "a call returns into its first bytes");
 }

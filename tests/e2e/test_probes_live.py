@@ -43,22 +43,22 @@ def assert_whole(target, output=""):
 def test_calls_while_attached_are_exact_and_the_code_is_restored(work, launch, way, flags):
     target = launch(flags=flags)
     for _ in range(2):
-        order(target, "step 7")
-        sonde = attach(work, target.pid, way, "step", "fail", "jump", "recurse")
+        order(target, "stride 7")
+        sonde = attach(work, target.pid, way, "stride", "fail", "jump", "recurse")
         assert "on_call" in changed_code(target.pid)
-        order(target, "step 300000", "threads 1000", "child 50", "fail 3", "jump 4", "recurse 0")
-        assert sonde.stop() == {"step": 320050, "fail": 3, "jump": 4, "recurse": 10}
+        order(target, "stride 300000", "threads 1000", "child 50", "fail 3", "jump 4", "recurse 0")
+        assert sonde.stop() == {"stride": 320050, "fail": 3, "jump": 4, "recurse": 10}
         assert changed_code(target.pid) == set()
-    order(target, "step 7", "fail 1", "jump 1", "child 1")
+    order(target, "stride 7", "fail 1", "jump 1", "child 1")
     assert_whole(target)
 
 
 def test_timer_engine_samples_beside_probes(work, launch):
     target = launch()
     for _ in range(2):
-        sonde = attach(work, target.pid, "calls", "step", "spin", flags=("--engine", "timer"))
-        order(target, "spin 100", "step 1000", "threads 10", "child 5")
-        assert sonde.stop() == {"step": 1205, "spin": 1}
+        sonde = attach(work, target.pid, "calls", "stride", "spin", flags=("--engine", "timer"))
+        order(target, "spin 100", "stride 1000", "threads 10", "child 5")
+        assert sonde.stop() == {"stride": 1205, "spin": 1}
         assert sonde.recording.stacks().through("main", "spin").total > 30e6
     assert_whole(target)
 
@@ -85,12 +85,12 @@ def test_exception_passes_a_call_from_an_earlier_attach_while_others_fly(work, l
     else:
         sonde.stop()
     for way in WAYS:
-        sonde = attach(work, target.pid, way, "step")
-        order(target, "step 5")
-        assert sonde.stop() == {"step": 5}
+        sonde = attach(work, target.pid, way, "stride")
+        order(target, "stride 5")
+        assert sonde.stop() == {"stride": 5}
         assert "cannot be hooked" not in sonde.said
     order(target, "throw")
-    attach(work, target.pid, "count", "step").stop()
+    attach(work, target.pid, "count", "stride").stop()
     assert_whole(target)
 
 
@@ -113,21 +113,21 @@ def test_thread_in_a_displaced_system_call(work, launch, way, orders):
 def test_library_that_is_loaded_meanwhile(work, launch, orders):
     target = launch()
     order(target, *orders)
-    sonde = attach(work, target.pid, "calls", "plugged", "step")
-    order(target, "plugin 9", "step 2")
-    assert sonde.stop() == {"plugged": 9, "step": 2}
+    sonde = attach(work, target.pid, "calls", "plugged", "stride")
+    order(target, "plugin 9", "stride 2")
+    assert sonde.stop() == {"plugged": 9, "stride": 2}
     assert_whole(target)
 
 
 @pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
 def test_exec_is_followed(work, launch, flags):
     target = launch(flags=flags)
-    sonde = attach(work, target.pid, "calls", "step")
-    order(target, "step 1")
+    sonde = attach(work, target.pid, "calls", "stride")
+    order(target, "stride 1")
     send(target, "exec")
     assert target.read_line() == str(target.pid)
-    order(target, "step 10", "plugin 0" if not flags else "step 0")
-    assert sonde.stop() == {"step": 11}
+    order(target, "stride 10", "plugin 0" if not flags else "stride 0")
+    assert sonde.stop() == {"stride": 11}
     assert_whole(target)
 
 
@@ -153,11 +153,11 @@ def test_other_mount_and_pid_namespaces(work, launch):
     target = launch(launcher=unshare)
     pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
     for way in WAYS:
-        sonde = attach(work, pid, way, "step", "plugged")
-        order(target, "step 1", "threads 10", "child 100", "plugin 0")
+        sonde = attach(work, pid, way, "stride", "plugged")
+        order(target, "stride 1", "threads 10", "child 100", "plugin 0")
         wait_until(lambda: "plugin.so" in changed_code(pid))
         order(target, "plugin 3")
-        assert sonde.stop() == {"step": 201, "plugged": 3}
+        assert sonde.stop() == {"stride": 201, "plugged": 3}
         assert "children are not followed" in sonde.said
         assert changed_code(pid) == set()
     target.finish().check()
@@ -167,22 +167,22 @@ def test_other_mount_and_pid_namespaces(work, launch):
 def test_root_attaches_to_a_users_process(work, launch):
     target = launch()
     for way in WAYS:
-        sonde = attach(work, target.pid, way, "step", user=0, group=0)
+        sonde = attach(work, target.pid, way, "stride", user=0, group=0)
         order(target, "threads 10", "child 100")
-        assert sonde.stop() == {"step": 200}
+        assert sonde.stop() == {"stride": 200}
     assert_whole(target)
 
 
 def test_second_sonde_is_refused_and_leaves_the_first_alone(work, launch):
     target = launch()
-    first = attach(work, target.pid, "calls", "step", file="first.sonde")
+    first = attach(work, target.pid, "calls", "stride", file="first.sonde")
     for way in WAYS:
         refusal = work.run(*brief_visit(way, target.pid, "other"))
         assert refusal.status == 125 and "another sonde" in refusal.stderr
-        order(target, "step 5")
+        order(target, "stride 5")
     work.sonde("record", "--engine", "timer", "--duration", "0.05", "-p", str(target.pid)).check()
-    order(target, "step 5")
-    assert first.stop() == {"step": 20}
+    order(target, "stride 5")
+    assert first.stop() == {"stride": 20}
     assert_whole(target)
 
 
@@ -202,7 +202,7 @@ def test_target_may_end_at_any_point(work, launch):
         time.sleep(number % 12 * 0.002)
         assert target.finish().status == 0
         result = sonde.finish()
-        assert result.status == 0 or re.search("no process|has ended", result.stderr), result.stderr
+        assert result.status == 0 or re.search("no process|has exited", result.stderr), result.stderr
 
 
 def footprint(pid):

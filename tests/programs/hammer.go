@@ -14,8 +14,8 @@ var faults atomic.Int64
 // It has no frame and no check of the stack, so it can be preempted within its first bytes.
 //
 //go:noinline
-func hotLeaf(value *int64) int64 {
-	return *value*3 + 1
+func hotLeaf(value int64) int64 {
+	return value*value + 1
 }
 
 //go:noinline
@@ -23,13 +23,13 @@ func hotSum(values []int64, depth int) int64 {
 	if depth == 0 {
 		return 0
 	}
-	return hotSum(values, depth-1) + hotLeaf(&values[depth*4099%len(values)])
+	return hotSum(values, depth-1) + hotLeaf(values[depth*4099%len(values)])
 }
 
 func work(values []int64) {
 	for {
 		for i := 0; i < len(values); i += 8 {
-			if hotLeaf(&values[i]) != 1 {
+			if hotLeaf(values[i]) != 1 {
 				faults.Add(1)
 			}
 		}
@@ -41,7 +41,7 @@ func work(values []int64) {
 
 func main() {
 	runtime.GOMAXPROCS(2)
-	values := make([]int64, 1<<22)
+	values := make([]int64, 1<<10)
 	for i := 0; i < 8; i++ {
 		go work(values)
 	}

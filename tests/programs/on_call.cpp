@@ -50,7 +50,7 @@ long join(pthread_t thread)
     return reinterpret_cast<long>(result);
 }
 
-KEEP long step(long value)
+KEEP long stride(long value)
 {
     return value * 3 + 1;
 }
@@ -161,9 +161,9 @@ void interrupt(long)
         usleep(1000);
 }
 
-void *run_steps(void *count)
+void *run_strides(void *count)
 {
-    repeat(step, reinterpret_cast<long>(count));
+    repeat(stride, reinterpret_cast<long>(count));
     return nullptr;
 }
 
@@ -172,7 +172,7 @@ void run_threads(long count)
     for (int round = 0; round < 5; round++) {
         pthread_t threads[4];
         for (pthread_t &thread : threads)
-            thread = start_thread(run_steps, count);
+            thread = start_thread(run_strides, count);
         for (pthread_t thread : threads)
             join(thread);
     }
@@ -213,7 +213,7 @@ void run_jump(long count)
 void run_child(long count)
 {
     if (fork() == 0) {
-        repeat(step, count);
+        repeat(stride, count);
         _exit(0);
     }
     int status;
@@ -248,7 +248,7 @@ const struct {
     const char *name;
     void (*obey)(long number);
 } ORDERS[] = {
-    {"step", [](long count) { repeat(step, count); }},
+    {"stride", [](long count) { repeat(stride, count); }},
     {"other", [](long count) { repeat(other, count); }},
     {"threads", run_threads}, /* 20 of them */
     {"child", run_child},
