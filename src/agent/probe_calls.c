@@ -270,11 +270,28 @@ static void leave_signal_stack(struct wire_seat *seat, uint64_t stack_pointer)
     write_one(seat, CALL_RECORD_ESCAPE, call_word(top, (uint32_t)slots));
 }
 
+/* 0 if the two are not on one stack, as when a coroutine is suspended. */
+static int64_t count_stubs_between(const uint64_t *low, const uint64_t *high)
+{
+    int64_t count = 0;
+    for (const uint64_t *word = low; word < high && (uint64_t)high - (uint64_t)low < 8 * MIB; word++) {
+        if ((uint64_t)word % ARCH_PAGE_SIZE == 0 && (agent_is_retired || !kernel_can_read((uint64_t)word)))
+            return 0;
+        count += is_in_stub(*word);
+    }
+    return count;
+}
+
 void calls_note_escape(uint64_t stack_pointer)
 {
     struct wire_seat *seat = seat_find();
     if (!seat)
         return;
+    int64_t open = seat->open_stubs - seat->escaped_stubs;
+    if (open > 0) {
+        int64_t left = count_stubs_between(__builtin_dwarf_cfa(), (const uint64_t *)stack_pointer);
+        seat->escaped_stubs += MIN(left, open);
+    }
     hooks_escape(seat, stack_pointer);
     if (seat->is_timing) {
         timers_escape(seat, stack_pointer);

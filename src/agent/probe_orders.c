@@ -121,6 +121,7 @@ void probes_update(void)
         if (fd < 0)
             return;
         agent_probes.failure = (uint64_t)-fetch_and_obey(fd);
+        agent_probes.fetches++;
         SYSCALL(close, fd);
         if (!agent_probes.failure)
             return;

@@ -2,11 +2,11 @@
  * call's end, so recursion counts once. */
 #include "agent/probe.h"
 
-static void step_sequence(struct wire_timer *timer)
+/* The phase is set outright, since a signal handler may have left an earlier change by longjmp. */
+static void set_phase(struct wire_timer *timer, enum timer_phase phase)
 {
-    atomic_thread_fence(memory_order_release);
-    atomic_store_explicit(&timer->sequence, atomic_load_explicit(&timer->sequence, memory_order_relaxed) + 1,
-                          memory_order_release);
+    uint64_t sequence = atomic_load_explicit(&timer->sequence, memory_order_relaxed) / TIMER_PHASES * TIMER_PHASES;
+    atomic_store_explicit(&timer->sequence, sequence + phase, memory_order_release);
     atomic_thread_fence(memory_order_release);
 }
 
@@ -32,28 +32,30 @@ static void start(struct wire_seat *seat, uint32_t probe, uint64_t slot)
 {
     struct wire_timer *timer = &seat->timers[probe];
     seat->running[seat->running_count++ % MAX_TIMERS] = probe;
+    /* The CPU time lies within the wall time, and so is never the greater. */
+    uint64_t now = desk_stamp();
     uint64_t cpu = cpu_stamp();
-    step_sequence(timer);
+    set_phase(timer, TIMER_STARTING);
     timer->slot = slot;
     timer->cpu_start = cpu;
-    timer->start = desk_stamp();
-    step_sequence(timer);
+    timer->start = now;
+    set_phase(timer, TIMER_RUNNING);
 }
 
 /* Stops all but the outermost `kept`. */
 static void stop_down_to(struct wire_seat *seat, uint32_t kept)
 {
-    uint64_t now = desk_stamp();
     uint64_t cpu = cpu_stamp();
+    uint64_t now = desk_stamp();
     while (seat->running_count > kept) {
         struct wire_timer *timer = running_timer(seat, --seat->running_count);
         uint64_t duration = time_between(timer->start, now);
-        step_sequence(timer);
+        set_phase(timer, TIMER_STOPPING);
         timer->slot = 0;
         timer->wall += duration;
         timer->longest = MAX(timer->longest, duration);
         timer->cpu += time_between(timer->cpu_start, cpu);
-        step_sequence(timer);
+        set_phase(timer, TIMER_PHASES);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/message.h"
 #include "cli/probing.h"
+#include "cli/redraw.h"
 #include "cli/watch_table.h"
 
 #define DEFAULT_INTERVAL (500 * MILLISECOND)
@@ -61,6 +62,8 @@ static int watch(const struct arguments *arguments, const struct watch_options *
     /* A command's own output must not be drawn over. */
     table->is_in_place =
         table->presentation.format == FORMAT_TEXT && out != stderr && screen_of(fileno(out)).can_redraw;
+    if (table->is_in_place)
+        redraw_begin(out);
 
     int status;
     struct error *err = watch_run(options, &status);

@@ -6,7 +6,7 @@
 #include "os/file.h"
 #include "views/format.h"
 
-enum { LINES_AROUND_ROWS = 5, RECENT_CPU_COLUMN = 10 };
+enum { LINES_AROUND_ROWS = 9, RECENT_CPU_COLUMN = 10 };
 
 /* Those from `calls_per_second` on are about the time since the reading before. */
 static const struct table_column COLUMNS[] = {
@@ -69,6 +69,8 @@ static void add_row(const struct watch_table *self, struct table *table, const s
     bool has_cpu = is_timed && self->shows_cpu;
     uint64_t calls = row->now.calls - row->before.calls;
     uint64_t wall = row->now.wall - row->before.wall;
+    uint64_t finished = row->now.finished - row->before.finished;
+    uint64_t latency = (row->now.finished_wall - row->before.finished_wall) / MAX(finished, 1);
     const struct cell cells[] = {
         amount_cell(time, "ns"),
         function_cell(row->probe->name),
@@ -81,7 +83,7 @@ static void add_row(const struct watch_table *self, struct table *table, const s
         amount_cell(share_of(calls, SECOND, table->whole), "count"),
         cell_if_known(is_timed, amount_cell(wall, "ns")),
         cell_if_known(has_cpu, amount_cell(row->now.cpu - row->before.cpu, "ns")),
-        cell_if_known(is_timed && calls, amount_cell(wall / MAX(calls, 1), "ns")),
+        cell_if_known(is_timed && finished, amount_cell(latency, "ns")),
     };
     table_add_row(table, cells + (self->presentation.format != FORMAT_CSV));
 }
@@ -136,9 +138,7 @@ struct error *watch_table_print(void *table, const struct watch_reading *reading
     bool is_first = self->time == 0;
     self->time = reading->time;
     if (self->is_in_place) {
-        if (is_first)
-            redraw_begin(out);
-        redraw(out, frame, reading->is_last ? UNLIMITED : presentation.screen.height - 1);
+        redraw_on_top(out, frame, &self->lines, MAX(presentation.screen.height, 2) - 1);
     } else if (presentation.format == FORMAT_CSV) {
         fputs(is_first ? frame : frame + strcspn(frame, "\n") + 1, out);
     } else {

@@ -11,6 +11,7 @@ struct watch_table {
     bool shows_cpu;
     /* The reading before. */
     uint64_t time;
+    size_t lines; /* that it took of the screen */
     VEC(struct meter_sums) sums;
 };
 

@@ -90,7 +90,7 @@ long errand_check_filter(pid_t tid)
     return has_own_seccomp_filter(tid) ? -ENOTSUP : 0;
 }
 
-static long begin_with(struct errand *errand, pid_t pid, pid_t tid)
+static long begin_with(struct errand *errand, pid_t pid, pid_t tid, const struct pastime *pastime)
 {
     SCOPED_FREE char *path = xformat("/proc/%d", pid);
     *errand = (struct errand){.tracee.memory = -1, .lock = open(path, O_RDONLY | O_CLOEXEC)};
@@ -98,7 +98,7 @@ static long begin_with(struct errand *errand, pid_t pid, pid_t tid)
         return errno == ENOENT ? -ESRCH : -errno;
     if (!tid || (flock(errand->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK))
         return -EAGAIN;
-    long result = tracee_stop(&errand->tracee, pid, tid);
+    long result = tracee_stop(&errand->tracee, pid, tid, pastime);
     if (result == 0 && has_own_seccomp_filter(tid))
         return -ENOTSUP;
     /* ptrace also refuses a thread that is on its way out. */
@@ -110,10 +110,10 @@ static long begin_with(struct errand *errand, pid_t pid, pid_t tid)
 
 long errand_begin(struct errand *errand, pid_t pid, const pid_t *preferred, size_t count)
 {
-    return begin_with(errand, pid, choose_thread(pid, preferred, count));
+    return begin_with(errand, pid, choose_thread(pid, preferred, count), NULL);
 }
 
-long errand_begin_anyhow(struct errand *errand, pid_t pid)
+long errand_begin_anyhow(struct errand *errand, pid_t pid, const struct pastime *pastime)
 {
     pid_t tid = choose_thread(pid, NULL, 0);
     SCOPED_VEC pid_list all = {0};
@@ -121,7 +121,7 @@ long errand_begin_anyhow(struct errand *errand, pid_t pid)
         tid = *vec_last(&all);
     struct process_status status;
     bool is_job_stopped = process_read_status(pid, tid, &status) && status.state == 'T';
-    long result = begin_with(errand, pid, tid);
+    long result = begin_with(errand, pid, tid, pastime);
     errand->cannot_call = result == -EAGAIN && is_job_stopped && errand->tracee.is_stopped;
     return errand->cannot_call ? tracee_open_memory(&errand->tracee) : result;
 }
@@ -181,11 +181,24 @@ struct error *errand_explain(pid_t pid, long result)
                             "Use --engine perf.");
     case EBUSY:
         return error_advise(error_create("it is stopped"), "Let it go on first (kill -CONT).");
+    case ESRCH:
+        return error_create("it has exited");
+    case EAGAIN:
+        return error_advise(error_create("no moment was found at which it could be stopped safely"),
+                            "Try again, and see that no other sonde is at work on it.");
     case EALREADY:
         return error_advise(error_create("another sonde is recording it"), "Wait for that one to end.");
     default:
         return error_from_errno((int)-result, "the agent could not start");
     }
+}
+
+/* Another recorder traces it only for a moment, and holds the lock meanwhile. */
+static bool has_foreign_tracer(pid_t pid)
+{
+    SCOPED_FREE char *path = xformat("/proc/%d", pid);
+    SCOPED_FD int lock = open(path, O_RDONLY | O_CLOEXEC);
+    return find_tracer(pid) && flock(lock, LOCK_EX | LOCK_NB) == 0 && find_tracer(pid);
 }
 
 static long probe_entry(pid_t pid)
@@ -205,7 +218,7 @@ static long probe_entry(pid_t pid)
     struct system_call call;
     SCOPED_FD int fd = system_call_open(pid);
     bool is_denied = (fd < 0 || !system_call_read(fd, &call)) && (errno == EPERM || errno == EACCES);
-    if ((is_denied && process_is_running(pid)) || is_ptrace_filtered() || find_tracer(pid))
+    if ((is_denied && process_is_running(pid)) || is_ptrace_filtered() || has_foreign_tracer(pid))
         return -EPERM;
     return has_own_seccomp_filter(pid) ? -ENOTSUP : 0;
 }

@@ -14,7 +14,7 @@ struct errand {
 long errand_begin(struct errand *errand, pid_t pid, const pid_t *preferred, size_t count);
 /* For when all threads are going to be stopped in any case: takes any thread, if none is fit. In a job that is stopped,
  * the thread `cannot_call`. */
-long errand_begin_anyhow(struct errand *errand, pid_t pid);
+long errand_begin_anyhow(struct errand *errand, pid_t pid, const struct pastime *pastime);
 void errand_end(struct errand *errand);
 
 /* What stands in the way, as far as that can be told without touching the process. */

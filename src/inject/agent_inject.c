@@ -147,7 +147,7 @@ static bool is_outside(const struct visit *visit, pid_t tid)
         return !(labelled_number(buffer_text(&status), "SigBlk:", 16) & signal_bit(visit));
     }
     struct tracee other;
-    long result = tracee_stop(&other, pid, tid);
+    long result = tracee_stop(&other, pid, tid, NULL);
     tracee_release(&other);
     return result == -ESRCH || (result == 0 && !(other.signal_mask & signal_bit(visit)));
 }

@@ -31,7 +31,7 @@ static bool is_own_child(pid_t pid)
 }
 
 /* Why the thread has stopped, or -ESRCH. It polls, since a thread that is in exec changes its ID without notice. */
-static long await_stop(struct tracee *tracee)
+static long await_stop(struct tracee *tracee, const struct pastime *pastime)
 {
     tracee->is_stopped = false;
     for (uint64_t pause = MICROSECOND;; pause = MIN(pause + pause / 2, MILLISECOND)) {
@@ -51,6 +51,8 @@ static long await_stop(struct tracee *tracee)
                 waitpid(tracee->tid, NULL, __WALL | WNOHANG);
             return -ESRCH;
         }
+        if (pastime && pause > 200 * MICROSECOND)
+            pastime->run(pastime->context);
         nanosleep(&(struct timespec){.tv_nsec = (long)pause}, NULL);
     }
 }
@@ -88,10 +90,10 @@ long tracee_interrupt(struct tracee *tracee, pid_t pid, pid_t tid)
     return 0;
 }
 
-long tracee_await(struct tracee *tracee)
+long tracee_await(struct tracee *tracee, const struct pastime *pastime)
 {
     pid_t tid = tracee->tid;
-    long stop = await_stop(tracee);
+    long stop = await_stop(tracee, pastime);
     traced_registers *home = &tracee->detour.home;
     if (stop < 0 || !trace(tracee, PTRACE_GETREGS, 0, home))
         return -ESRCH;
@@ -106,10 +108,10 @@ long tracee_await(struct tracee *tracee)
     return trace(tracee, PTRACE_GETSIGMASK, sizeof tracee->signal_mask, &tracee->signal_mask) ? 0 : -ESRCH;
 }
 
-long tracee_stop(struct tracee *tracee, pid_t pid, pid_t tid)
+long tracee_stop(struct tracee *tracee, pid_t pid, pid_t tid, const struct pastime *pastime)
 {
     long result = tracee_interrupt(tracee, pid, tid);
-    if (result != 0 || (result = tracee_await(tracee)) != 0 || (result = tracee_open_memory(tracee)) != 0)
+    if (result != 0 || (result = tracee_await(tracee, pastime)) != 0 || (result = tracee_open_memory(tracee)) != 0)
         return result;
     return is_in_restartable_sequence(tracee) ? -EAGAIN : 0;
 }
@@ -120,7 +122,7 @@ long tracee_pass_exec(struct tracee *tracee, bool may_try_again)
     if (!trace(tracee, PTRACE_SETOPTIONS, 0, (void *)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC)))
         return -ESRCH;
     for (bool has_execed = false, is_in_exec = false;;) {
-        long stop = trace(tracee, PTRACE_SYSCALL, 0, (void *)(long)tracee->held_signal) ? await_stop(tracee) : -ESRCH;
+        long stop = trace(tracee, PTRACE_SYSCALL, 0, (void *)(long)tracee->held_signal) ? await_stop(tracee, NULL) : -ESRCH;
         tracee->held_signal = stop > 0 && stop < NSIG ? (int)stop : 0;
         has_execed |= stop == STOP_EXEC;
         if (stop < 0 || (stop == STOP_SYSCALL && !trace(tracee, PTRACE_GETREGS, 0, home)))
@@ -197,7 +199,7 @@ static long prepare_detour(struct tracee *tracee)
 static long run_to_syscall(struct tracee *tracee)
 {
     for (long signal = 0; trace(tracee, PTRACE_SYSCALL, 0, (void *)signal);) {
-        long stop = await_stop(tracee);
+        long stop = await_stop(tracee, NULL);
         if (stop == STOP_SYSCALL || stop < 0)
             return MIN(stop, 0);
         /* A job that is being stopped catches up with this thread when it is released. */
@@ -267,7 +269,7 @@ void tracee_release(struct tracee *tracee)
     tracee_come_home(tracee);
     /* Only SIGKILL takes a thread out of its stop. */
     while (tracee->is_stopped && !trace(tracee, PTRACE_DETACH, 0, (void *)(long)tracee->held_signal))
-        await_stop(tracee);
+        await_stop(tracee, NULL);
     tracee->is_stopped = false;
     fd_close(&tracee->memory);
 }

@@ -22,13 +22,19 @@ struct tracee {
     void *context;
 };
 
-/* Call tracee_release whatever this returns. */
-long tracee_stop(struct tracee *tracee, pid_t pid, pid_t tid);
+/* What to do now and then while a thread is slow to stop. One in vfork waits for a child, which may wait for us. */
+struct pastime {
+    void (*run)(void *context);
+    void *context;
+};
+
+/* Call tracee_release whatever this returns. `pastime` may be NULL. */
+long tracee_stop(struct tracee *tracee, pid_t pid, pid_t tid, const struct pastime *pastime);
 void tracee_release(struct tracee *tracee);
 /* The two halves of tracee_stop, for stopping many threads at once. After EAGAIN the thread is stopped all the same,
  * and can be moved, but not sent on an errand. */
 long tracee_interrupt(struct tracee *tracee, pid_t pid, pid_t tid);
-long tracee_await(struct tracee *tracee);
+long tracee_await(struct tracee *tracee, const struct pastime *pastime);
 long tracee_open_memory(struct tracee *tracee);
 /* Runs a stopped thread up to the first instruction of the program that it is about to exec. Unless it `may_try_again`,
  * an exec that fails gives ECANCELED. */

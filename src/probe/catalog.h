@@ -48,6 +48,11 @@ struct site {
     uint32_t hook_operand;
 };
 
+static inline bool site_serves_unwinders(const struct site *site)
+{
+    return site->hook == ROUTINE_FIND_OBJECT || site->hook == ROUTINE_ITERATE_OBJECTS;
+}
+
 /* The probes and hooks of one object. It never changes, and lives as long as the catalog. */
 struct selection {
     struct known_code *code;

@@ -107,11 +107,12 @@ void seat_free(struct seat *seat, size_t probe_count)
     seat->counts_taken.count = 0;
     seat->inner_tid = seat->tid = 0;
     seat->has_ended = false;
+    seat->cpu_time = 0;
     shared->running_count = shared->awaited_count = shared->pending_count = 0;
     memset(shared->heap_words, 0, sizeof shared->heap_words);
     memset(shared->lock_words, 0, sizeof shared->lock_words);
     memset(shared->io_words, 0, sizeof shared->io_words);
-    shared->open_stubs = 0;
+    shared->open_stubs = shared->escaped_stubs = 0;
     shared->is_busy = false;
     shared->thread_base = UINT64_MAX;
     shared->tid = 0;

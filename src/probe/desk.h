@@ -19,6 +19,8 @@ struct seat {
     uint64_t event_head;
     bool is_past_hole; /* the start of the next event is being searched for */
     VEC(uint64_t) counts_taken;
+    uint64_t cpu_time; /* of its thread, as the meter last saw it */
+    uint64_t next_cpu_look;
     /* The listener's. */
     void *user;
     void *hooks;

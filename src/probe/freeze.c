@@ -55,7 +55,7 @@ static long stop_new_threads(struct freeze *freeze, struct id_map *seen)
             failure = result;
     }
     for (size_t i = freeze->others.count; i-- > first;) {
-        if (tracee_await(&freeze->others.items[i]) == -ESRCH) {
+        if (tracee_await(&freeze->others.items[i], freeze->pastime) == -ESRCH) {
             tracee_release(&freeze->others.items[i]);
             vec_swap_remove(&freeze->others, i);
         }
@@ -76,10 +76,10 @@ long freeze_widen(struct freeze *freeze)
     return survey_take(&freeze->survey, freeze->errand.tracee.pid, 0) ? 0 : -ESRCH;
 }
 
-long freeze_begin(struct freeze *freeze, pid_t pid)
+long freeze_begin(struct freeze *freeze, pid_t pid, const struct pastime *pastime)
 {
-    *freeze = (struct freeze){0};
-    long result = errand_begin_anyhow(&freeze->errand, pid);
+    *freeze = (struct freeze){.pastime = pastime};
+    long result = errand_begin_anyhow(&freeze->errand, pid, pastime);
     return result == 0 ? freeze_widen(freeze) : result;
 }
 
@@ -209,7 +209,7 @@ bool freeze_finds_thread_in(struct freeze *freeze, struct address_range range)
     return was_found;
 }
 
-size_t freeze_unstub(struct freeze *freeze, const struct stub_pool *pool)
+size_t freeze_find_stubs(struct freeze *freeze, const struct stub_pool *pool, bool must_replace)
 {
     size_t count = 0;
     SCOPED_VEC word_list words = {0};
@@ -221,7 +221,8 @@ size_t freeze_unstub(struct freeze *freeze, const struct stub_pool *pool)
             if (stub_returned_to(pool, words.items[at], &index) &&
                 tracee_read(&freeze->errand.tracee, stub_return_word(pool, index), &address, sizeof address) &&
                 address) {
-                write_word(freeze, start + at * sizeof address, address);
+                if (must_replace)
+                    write_word(freeze, start + at * sizeof address, address);
                 count++;
             }
         }

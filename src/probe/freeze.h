@@ -9,10 +9,11 @@ struct freeze {
     struct errand errand; /* its thread is the one that runs the agent */
     VEC(struct tracee) others;
     struct survey survey;
+    const struct pastime *pastime; /* may be NULL */
 };
 
 /* These fail as tracee_stop does. Call freeze_end whatever they return. */
-long freeze_begin(struct freeze *freeze, pid_t pid);
+long freeze_begin(struct freeze *freeze, pid_t pid, const struct pastime *pastime);
 /* Stops the rest, after `errand` has been begun in some other way. */
 long freeze_widen(struct freeze *freeze);
 void freeze_end(struct freeze *freeze);
@@ -26,5 +27,5 @@ void freeze_undo(struct freeze *freeze, const change_list *changes);
 
 /* Whether a thread runs in the range, or a signal handler has interrupted it there. */
 bool freeze_finds_thread_in(struct freeze *freeze, struct address_range range);
-/* Puts real return addresses in place of those of stubs on all stacks, and returns how many there were. */
-size_t freeze_unstub(struct freeze *freeze, const struct stub_pool *pool);
+/* How many return addresses on all stacks are those of stubs. If it `must_replace` them, the real ones are put back. */
+size_t freeze_find_stubs(struct freeze *freeze, const struct stub_pool *pool, bool must_replace);

@@ -5,6 +5,7 @@
 
 #include "inject/agent_memory.h"
 #include "os/file.h"
+#include "os/process.h"
 #include "probe/process.h"
 
 /* As often as the agent asks again. */
@@ -43,6 +44,8 @@ static struct probed_process *greet(struct probes *probes, const struct wire_cal
         probes->status.programs += !state.layout;
         process->is_forked = state.layout;
     }
+    /* It may have been changed through ptrace since it wrote this. */
+    state.layout = MAX(state.layout, process->live_layout);
     process->state = state;
     /* The desk is opened among the orders, before they have named the new layout. */
     bool is_obeying = call->kind == CALL_DESK && process->layout;
@@ -73,17 +76,31 @@ static void send_orders(struct probes *probes, struct probed_process *process, i
         probes_warn(probes, "some probes could not be sent to process %d: %s", process->pid, describe_failure(errno));
         return;
     }
+    process->fetches_due = process->state.fetches + 1;
     probes_remember_layout(probes, revision.layout);
     process_set_layout(process, revision.layout);
 }
 
+/* A first thread that has ended shows no descriptors. */
+static int open_memfd(const struct wire_call *call)
+{
+    int memfd = agent_memory_open(call->pid, call->argument);
+    SCOPED_VEC pid_list threads = {0};
+    if (memfd < 0)
+        process_list_threads(call->pid, &threads);
+    for (size_t i = 0; memfd < 0 && i < threads.count; i++)
+        memfd = agent_memory_open(threads.items[i], call->argument);
+    return memfd;
+}
+
 static void take_memfd(struct probes *probes, const struct wire_call *call)
 {
-    SCOPED_FD int memfd = agent_memory_open(call->pid, call->argument);
+    SCOPED_FD int memfd = open_memfd(call);
     struct probed_process *process = memfd < 0 ? NULL : greet(probes, call, memfd);
     if (process && call->kind == CALL_OBJECTS) {
         probes_tell_of_desk(probes, process, DESK_OBJECTS_CHANGE);
-        send_orders(probes, process, memfd);
+        if (!probes->is_detaching)
+            send_orders(probes, process, memfd);
         return;
     }
     if (process && ftruncate(memfd, 0) == 0)
@@ -120,10 +137,19 @@ static void note_leaving(struct probes *probes, const struct wire_call *call)
                     call->argument == PRELOAD_PRIVILEGED ? "set-user-ID or unreadable" : "a 32-bit program");
 }
 
+static bool must_wait(const struct probes *probes, const struct wire_call *call)
+{
+    uint32_t index = id_map_get(&probes->process_by_pid, (uint64_t)call->pid);
+    return call->kind == CALL_OBJECTS && index != ID_NONE && probes->processes.items[index]->is_being_updated;
+}
+
+/* A call that is not answered comes again in the next drain. */
 void probes_answer(void *probes, const struct hub_call *call)
 {
     struct probes *self = probes;
     struct unanswered_call pending = {self->agents->hub, call};
+    if (must_wait(self, &call->call))
+        return;
     if (call->call.kind == CALL_LEAVING)
         note_leaving(self, &call->call);
     else if (call->call.kind == CALL_EXEC)

@@ -21,6 +21,7 @@ struct desk_offer {
 void live_wait(struct probes *probes, uint64_t duration)
 {
     for (uint64_t end = time_now() + duration; time_now() < end;) {
+        agents_drain(probes->agents);
         probes_read_seats(probes);
         nanosleep(&(struct timespec){.tv_nsec = 200 * MICROSECOND}, NULL);
     }
@@ -53,6 +54,11 @@ long live_read_state(struct probed_process *process, const struct tracee *tracee
         return -ESTALE;
     process->state = state;
     return 0;
+}
+
+bool live_is_obeying(const struct probed_process *process)
+{
+    return process->state.fetches < process->fetches_due;
 }
 
 static long greet(struct probes *probes, struct probed_process *process, struct tracee *tracee)
@@ -129,7 +135,7 @@ static long obey(struct probes *probes, struct probed_process *process, struct t
                          order.size);
         if (order.kind == ORDER_WRITE) {
             result = tracee_write(tracee, order.address, bytes.data, order.size) ? 0 : -EIO;
-        } else {
+        } else if (order.kind != ORDER_NAME_LAYOUT) {
             tracee_write(tracee, process->state.address + offsetof(struct agent_probes, order), &order, sizeof order);
             result = live_ask(probes, process, tracee, AGENT_OBEY);
         }
@@ -158,37 +164,40 @@ static long carry_out(struct probes *probes, struct probed_process *process, str
     struct tracee *tracee = &freeze->errand.tracee;
     uint64_t layout = process->layout ? process->layout->id : 0;
     long result = live_read_state(process, tracee);
+    if (result == 0 && live_is_obeying(process))
+        return -EAGAIN;
     if (result == 0 && !process->desk && revision->has_probes)
         result = open_desk(probes, process, tracee);
     if (result == 0)
         result = obey(probes, process, tracee, buffer_bytes(&revision->orders));
     /* The thread is put back first, so that it can be moved like any other. */
     tracee_come_home(tracee);
-    if (result == 0)
-        result = freeze_widen(freeze);
-    if (result == 0)
-        result = patch(freeze, revision);
+    if (result != 0 || (result = freeze_widen(freeze)) != 0)
+        return result;
+    LIVE_SET(tracee, process->state.address, struct agent_probes, layout, revision->layout->id);
+    result = patch(freeze, revision);
     if (result == 0) {
         probes_remember_layout(probes, revision->layout);
         process_set_layout(process, revision->layout);
+        process->live_layout = revision->layout->id;
     } else if (layout) {
         LIVE_SET(tracee, process->state.address, struct agent_probes, layout, layout);
     }
     live_read_state(process, tracee);
-    return result == -EILSEQ && !revision->undone.count ? -EAGAIN : result;
+    return result == -EILSEQ ? -EAGAIN : result;
 }
 
 /* Returns 1 if nothing had to change. */
 static long try_update(struct probes *probes, struct probed_process *process)
 {
     SCOPED(revision_deinit) struct revision revision;
-    if (!probes_revise(probes, process, true, &revision))
+    if (!probes_revise(probes, process, true, &revision) || process->has_ended)
         return -ESRCH;
     if (revision.is_void)
         return 1;
-    struct freeze freeze = {0};
+    struct freeze freeze = {.pastime = &probes->hub_service};
     uint64_t start = time_now();
-    long result = errand_begin_anyhow(&freeze.errand, process->pid);
+    long result = errand_begin_anyhow(&freeze.errand, process->pid, freeze.pastime);
     if (result == 0)
         result = freeze.errand.cannot_call ? -EBUSY : carry_out(probes, process, &freeze, &revision);
     freeze_end(&freeze);
@@ -200,15 +209,17 @@ static long try_update(struct probes *probes, struct probed_process *process)
 long live_update(struct probes *probes, struct probed_process *process)
 {
     long result = 0;
+    process->is_being_updated = true;
     for (int round = 0; result == 0 && round < MAX_UPDATES; round++)
         result = live_persist(probes, process, try_update);
+    process->is_being_updated = false;
     return MIN(result, 0);
 }
 
 static long try_greeting(struct probes *probes, struct probed_process *process)
 {
     struct errand errand;
-    long result = errand_begin_anyhow(&errand, process->pid);
+    long result = errand_begin_anyhow(&errand, process->pid, &probes->hub_service);
     if (result == 0)
         result = errand.cannot_call ? -EBUSY : greet(probes, process, &errand.tracee);
     if (result == 0 && !process->state.layout)
@@ -221,8 +232,9 @@ long live_enter(struct probes *probes, struct probed_process *process)
 {
     long result = live_persist(probes, process, try_greeting);
     /* A recorder that was killed has left its probes behind. */
-    if (result == 0 && !process->desk && (result = removal_run(probes, process)) == 0)
+    if (result == 0 && !process->desk && (result = removal_run(probes, process, true)) == 0)
         result = live_persist(probes, process, try_greeting);
+    process->has_older_stubs = process->state.layout;
     return result == 0 ? live_update(probes, process) : result;
 }
 
@@ -248,7 +260,7 @@ long live_follow_exec(struct probes *probes, pid_t pid, pid_t tid, bool may_try_
     SCOPED(error_release) struct error *err = agents_open_image(probes->agents);
     long result = err ? -ENOENT : errand_check_filter(tid);
     if (result == 0 && (result = tracee_interrupt(tracee, pid, tid)) == 0)
-        tracee_await(tracee);
+        tracee_await(tracee, NULL);
     release(context);
     if (result == 0 && (result = tracee_pass_exec(tracee, may_try_again)) == 0)
         result = enter_new_program(probes, &freeze);

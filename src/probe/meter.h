@@ -11,7 +11,9 @@ struct meter_sums {
     uint64_t wall;
     uint64_t cpu;
     uint64_t longest;
-    uint64_t running; /* threads that are in it now */
+    uint64_t running;  /* threads that are in it now */
+    uint64_t finished; /* outermost calls */
+    uint64_t finished_wall;
 };
 
 /* A zeroed one is ready. All are by probe ID. */
@@ -20,6 +22,7 @@ struct meter {
     VEC(struct meter_sums) ended;
     VEC(struct meter_sums) live;
     bool is_reading;
+    uint64_t next_cpu_look;
 };
 
 void meter_deinit(struct meter *meter);

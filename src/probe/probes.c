@@ -20,11 +20,17 @@ void probes_warn(struct probes *probes, const char *format, ...)
     probes->listener.catalog.on_warning(probes->listener.catalog.context, text);
 }
 
+static void serve_hub(void *agents)
+{
+    agents_drain(agents);
+}
+
 struct probes *probes_create(struct agents *agents, struct probes_listener listener, struct probes_options options)
 {
     struct probes *probes = xcalloc(1, sizeof *probes);
     probes->agents = agents;
     probes->listener = listener;
+    probes->hub_service = (struct pastime){serve_hub, agents};
     probes->catalog.listener = listener.catalog;
     probes->catalog.allows_traps = options.allows_traps;
     probes->catalog.settings = (struct desk_settings){options.mode, agents->settings.uses_ticks,
@@ -146,14 +152,20 @@ static void announce_probe(struct probes *probes, uint32_t id, const char *refus
     probe->was_placed |= !refusal;
 }
 
+struct announcer {
+    struct probes *probes;
+    const struct probed_process *process;
+};
+
 static void announce_region(void *context, const struct region *region, const struct mapping_report *report)
 {
-    struct probes *probes = context;
+    const struct announcer *announcer = context;
+    struct probes *probes = announcer->probes;
     const struct selection *selection = region->selection;
     for (size_t i = 0; i < selection->sites.count; i++) {
         const struct site *site = &selection->sites.items[i];
         const char *refusal = region->placement.refusals.items[i];
-        if (refusal && site->hook != NO_HOOK)
+        if (refusal && site->hook != NO_HOOK && !(announcer->process->has_older_stubs && site_serves_unwinders(site)))
             probes_warn(probes, "%s, which probes rely on, cannot be hooked in %s: %s",
                         selection->requests.items[i].function.symbol, report->path, refusal);
         if (site->probe != ID_NONE)
@@ -168,7 +180,7 @@ bool probes_revise(struct probes *probes, struct probed_process *process, bool i
 {
     return revision_init(revision,
                          &(struct revision_request){&probes->catalog, process->pid, &process->state, process->layout,
-                                                    ++probes->last_layout_id, is_live, probes, announce_region});
+                                                    ++probes->last_layout_id, is_live, &(struct announcer){probes, process}, announce_region});
 }
 
 static void warn_of_failure(struct probes *probes, const struct probed_process *process, long result, const char *what)
@@ -317,7 +329,7 @@ static void remove_from(struct probes *probes, size_t first)
         if (process->has_ended || !process->state.address || !process_is_running(process->pid))
             continue;
         SCOPED(error_release) struct error *err = agents_open_image(probes->agents);
-        long result = err ? -ENOENT : removal_run(probes, process);
+        long result = err ? -ENOENT : removal_run(probes, process, false);
         /* A program that was started under sonde may well be out of ptrace's reach. Its probes fall silent. */
         if (!process->state.is_preloaded)
             warn_of_failure(probes, process, result, "taken out");
@@ -327,6 +339,7 @@ static void remove_from(struct probes *probes, size_t first)
 void probes_detach(struct probes *probes)
 {
     agent_hub_want_probes(probes->agents->hub, false);
+    probes->is_detaching = true;
     agents_drain(probes->agents);
     bool has_survivors = false;
     vec_for(process, &probes->processes)

@@ -13,8 +13,12 @@ struct probed_process {
     struct desk *desk;         /* NULL until it has probes */
     struct veil veil;
     bool has_ended;
+    bool has_older_stubs; /* an earlier recorder's calls may be in flight, so its unwinder hooks are still there */
     bool was_running; /* when it was attached to */
     bool is_forked;
+    uint64_t fetches_due;  /* what its state will show once it has obeyed the last orders */
+    uint64_t live_layout;  /* the ID of the last that was put in place through ptrace */
+    bool is_being_updated; /* through ptrace, so its own calls for orders must wait */
     int failures; /* of its orders, in a row */
 };
 
@@ -22,9 +26,11 @@ struct probes {
     struct agents *agents;
     struct probes_listener listener;
     struct catalog catalog;
+    struct pastime hub_service; /* answers the calls of agents */
     struct probes_status status;
     VEC(struct probed_process *) processes;
     struct id_map process_by_pid; /* those that have not ended */
+    bool is_detaching;
     uint64_t next_roll_call;
     uint64_t last_layout_id;
     /* The newest last. A child of fork may first call long after its parent has gone. */
@@ -67,6 +73,8 @@ long live_read_state(struct probed_process *process, const struct tracee *tracee
 /* Tries something again while it fails with EAGAIN, and keeps the rings drained meanwhile. */
 long live_persist(struct probes *probes, struct probed_process *process,
                   long (*attempt)(struct probes *probes, struct probed_process *process));
+/* Whether, as of the state last read, the process is patching itself and must be left to finish. */
+bool live_is_obeying(const struct probed_process *process);
 void live_wait(struct probes *probes, uint64_t duration);
 /* Writes a field of the process's state, or of a region's header. */
 #define LIVE_SET(tracee, base, type, field, value)                                                 \
@@ -75,5 +83,6 @@ void live_wait(struct probes *probes, uint64_t duration);
 
 /* removal.c */
 
-/* Takes out all probes, whichever recorder put them in. */
-long removal_run(struct probes *probes, struct probed_process *process);
+/* Takes out all probes, whichever recorder put them in. If it `is_clearing_up` after one that has gone, it fails with
+ * EALREADY when a third has got there first. */
+long removal_run(struct probes *probes, struct probed_process *process, bool is_clearing_up);

@@ -57,11 +57,6 @@ static void write_prelude(void *context, size_t index, uint64_t address, uint8_t
         write_one_prelude(making, site->routine, site->operand, address + size, code + size);
 }
 
-static bool serves_unwinders(const struct site *site)
-{
-    return site->hook == ROUTINE_FIND_OBJECT || site->hook == ROUTINE_ITERATE_OBJECTS;
-}
-
 /* Hooks are the first of the sites. */
 static bool lingers(const struct region *region, const struct patch *patch)
 {
@@ -71,7 +66,7 @@ static bool lingers(const struct region *region, const struct patch *patch)
         const struct function *function = &selection->requests.items[i].function;
         bool is_its = patch->address - region->placement.bias - function->address < function->size ||
                       (placement_origin(&region->placement, patch->address, &origin) && origin.request == i);
-        if (is_its && serves_unwinders(&selection->sites.items[i]))
+        if (is_its && site_serves_unwinders(&selection->sites.items[i]))
             return true;
     }
     return false;

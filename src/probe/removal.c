@@ -8,11 +8,13 @@
 #include "os/time.h"
 #include "probe/process.h"
 
-enum { MAX_ROUNDS = 12 };
+enum { MAX_ROUNDS = 12, MAX_REFUSALS = 200 };
 
 struct removal {
     struct probes *probes;
     struct probed_process *process;
+    bool is_clearing_up; /* after another recorder */
+    int refusals;
     found_regions regions;
     change_list probe_changes;
     change_list hook_changes;
@@ -33,11 +35,14 @@ static void read_logs(struct removal *self, const struct tracee *tracee)
     }
 }
 
-static int64_t count_open_stubs(const struct desk *desk)
+/* The calls in flight, by the agent's count. */
+static int64_t count_open_stubs(const struct desk *desk, bool with_escaped)
 {
     int64_t count = 0;
-    vec_for(seat, &desk->seats)
-        count += MAX(seat->shared->open_stubs, 0);
+    for (size_t i = 0; desk && i < desk->seats.count; i++) {
+        const struct wire_seat *seat = desk->seats.items[i].shared;
+        count += MAX(seat->open_stubs - (with_escaped ? 0 : seat->escaped_stubs), 0);
+    }
     return count;
 }
 
@@ -51,15 +56,17 @@ static bool has_unwinder(const struct freeze *freeze, const struct agent_probes 
 
 static bool can_do_without_hooks(struct removal *self, struct freeze *freeze, bool has_waited)
 {
-    const struct agent_probes *state = &self->process->state;
-    const struct desk *desk = self->process->desk;
-    int64_t open = desk ? count_open_stubs(desk) : 0;
+    const struct probed_process *process = self->process;
+    const struct agent_probes *state = &process->state;
+    bool are_all_counted = process->desk && !process->has_older_stubs && !process->is_forked;
+    if (!state->pool.count || (are_all_counted && !count_open_stubs(process->desk, true)))
+        return true;
     bool is_quiet = !state->unwinder_visits || (has_waited && state->unwinder_visits == self->unwinder_visits &&
                                                 state->stubs_awaiting_cleanup <= 0);
-    if (!state->pool.count || !is_quiet)
-        return !state->pool.count || (desk && !open);
-    /* The rest are on the stacks of coroutines, or were left by longjmp. */
-    return (int64_t)freeze_unstub(freeze, &state->pool) >= open || !has_unwinder(freeze, state);
+    int64_t open = count_open_stubs(process->desk, false);
+    int64_t found = (int64_t)freeze_find_stubs(freeze, &state->pool, is_quiet);
+    /* Those that were not found are on the stacks of coroutines. */
+    return is_quiet ? found >= open || !has_unwinder(freeze, state) : !found && !open;
 }
 
 static void take_hooks_out(struct removal *self, struct freeze *freeze)
@@ -80,6 +87,13 @@ static long take_round(struct removal *self, struct freeze *freeze, int round)
     long result = live_read_state(process, tracee);
     if (result != 0)
         return result;
+    if (round == 0 && live_is_obeying(process) && self->refusals < MAX_REFUSALS)
+        return -EAGAIN;
+    /* Since the last round, another recorder has taken over from the one that was killed. */
+    if (self->is_clearing_up && !freeze->errand.cannot_call &&
+        live_ask(self->probes, process, tracee, AGENT_GREET_PROBES) == -EALREADY)
+        return -EALREADY;
+    tracee_come_home(tracee);
     if (round == 0) {
         read_logs(self, tracee);
         freeze_undo(freeze, &self->probe_changes);
@@ -107,12 +121,13 @@ static long take_round(struct removal *self, struct freeze *freeze, int round)
 static long run(struct removal *self)
 {
     long result = 1;
-    for (int round = 0, refusals = 0; result == 1;) {
+    for (int round = 0; result == 1;) {
         struct freeze freeze;
-        result = freeze_begin(&freeze, self->process->pid);
+        result = freeze_begin(&freeze, self->process->pid, &self->probes->hub_service);
         if (result == 0)
-            result = take_round(self, &freeze, round++);
-        else if (result == -EAGAIN && refusals++ < 100)
+            result = take_round(self, &freeze, round);
+        round += result == 1;
+        if (result == -EAGAIN && self->refusals++ < MAX_REFUSALS)
             result = 1;
         freeze_end(&freeze);
         if (result == 1)
@@ -121,11 +136,11 @@ static long run(struct removal *self)
     return result;
 }
 
-long removal_run(struct probes *probes, struct probed_process *process)
+long removal_run(struct probes *probes, struct probed_process *process, bool is_clearing_up)
 {
-    struct removal self = {probes, process};
+    struct removal self = {probes, process, is_clearing_up};
     long result = run(&self);
-    if (result == 0 && !self.are_hooks_out && self.hook_changes.count)
+    if (result == 0 && !is_clearing_up && !self.are_hooks_out && self.hook_changes.count)
         probes_warn(probes,
                     "process %d keeps harmless hooks on dl_iterate_phdr and _dl_find_object, which exceptions need to "
                     "pass the calls that are still in flight",

@@ -62,7 +62,7 @@ static void check_timer(struct checkup *checkup)
 static bool can_stop(pid_t pid)
 {
     struct tracee tracee;
-    long result = tracee_stop(&tracee, pid, pid);
+    long result = tracee_stop(&tracee, pid, pid, NULL);
     tracee_release(&tracee);
     return result == 0 || result == -EAGAIN;
 }

@@ -126,14 +126,14 @@ static void wait_until(struct watcher *self, uint64_t deadline, bool is_probing)
         take_control_lines(self);
 }
 
-static struct error *report(struct watcher *self, bool is_last)
+static struct error *report(struct watcher *self)
 {
     const struct catalog *catalog = probes_catalog(self->prober.probes);
     meter_begin_reading(&self->meter);
     prober_drain(&self->prober);
     meter_end_reading(&self->meter, catalog);
     struct watch_reading reading = {time_now() - self->origin, catalog->probes.items, self->meter.reading.items,
-                                    catalog->probes.count, is_last};
+                                    catalog->probes.count};
     return self->options->on_reading(self->options->context, &reading);
 }
 
@@ -145,9 +145,9 @@ static struct error *follow(struct watcher *self)
         prober_drain(&self->prober);
         uint64_t now = time_now() - self->origin;
         if (self->is_interrupted || now >= options->duration || !target_is_running(self))
-            return report(self, true);
+            return NULL;
         if (now >= next_reading) {
-            TRY(report(self, false));
+            TRY(report(self));
             next_reading = now - now % options->interval + options->interval;
         }
         wait_until(self, self->origin + MIN(MIN(next_reading, options->duration), now + DRAIN_INTERVAL), true);
@@ -169,6 +169,11 @@ static struct error *watch_target(struct watcher *self, int *exit_status)
         self->origin = time_now();
 
     struct error *err = follow(self);
+    /* The last reading shows what runs on, and so nothing as running in a target that has ended. */
+    if (!target_is_running(self))
+        probes_detach(self->prober.probes);
+    if (!err)
+        err = report(self);
     prober_finish(&self->prober);
     if (self->refusals > MAX_REFUSALS_TOLD)
         options->tell(error_create("%zu more functions were not probed, or only counted; sonde record lists them all",

@@ -9,7 +9,6 @@ struct watch_reading {
     const struct probe *probes; /* by ID, like `sums`; only those that were placed count */
     const struct meter_sums *sums;
     size_t count;
-    bool is_last;
 };
 
 struct watch_options {

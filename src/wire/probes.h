@@ -97,6 +97,7 @@ struct agent_probes {
     uint64_t is_preloaded;
     uint64_t layout;  /* the recorder's name for the probes that are in place */
     uint64_t failure; /* the errno value that stopped the last orders */
+    uint64_t fetches; /* how often it has asked for orders and is done with them */
     struct stub_pool pool;
     _Atomic uint64_t unwinder_visits;
     _Atomic int64_t stubs_awaiting_cleanup; /* an exception's search has passed them, and its unwinding has not */
@@ -224,6 +225,7 @@ struct wire_seat {
     uint64_t head;              /* counts records, of which the last few may not be sealed yet */
     uint64_t limit;             /* up to here the ring has room, and the fast path applies */
     int64_t open_stubs;
+    int64_t escaped_stubs; /* how many of those seem to have been left by longjmp */
     bool is_timing;
     bool traces_calls;
     volatile bool is_busy; /* with its timers, so a signal handler must keep off them */

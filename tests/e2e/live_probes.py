@@ -3,43 +3,28 @@
 import json
 import os
 import re
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness import Recording, workspace
+from harness import Recording
 from harness.workspace import PROGRAMS
 
 
-@pytest.fixture(scope="session")
-def built(sonde_folder):
-    """Builds each program once, and gives its path."""
-    with workspace(sonde_folder) as work:
-        def build(source, *flags):
-            path = work.path / "".join((source, *flags))
-            if not path.exists() and source.endswith(".go"):
-                work.build("go", "build", "-o", path.with_suffix(".out"), PROGRAMS / source,
-                           env={"CGO_ENABLED": "0", "GOCACHE": os.environ.get("GOCACHE", str(work.path / "cache"))})
-                path.with_suffix(".out").rename(path)
-            elif not path.exists():
-                work.compile(source, "-pthread", *flags, output=path.name)
-            return path
-
-        yield build
-
-
 @pytest.fixture
-def launch(work, built):
+def launch(work):
     """Starts one of the programs that print their ID when they are ready."""
     scope = Path("/proc/sys/kernel/yama/ptrace_scope")
     if scope.exists() and int(scope.read_text()) > 0:
         pytest.skip("Yama lets this user trace only its own children")
 
     def start(source="on_call.cpp", *arguments, flags=(), launcher=()):
-        shutil.copy(built("plugged.c", "-shared", "-fPIC"), work.path / "plugin.so")
-        process = work.start(*launcher, shutil.copy(built(source, *flags), work.path / Path(source).stem), *arguments)
+        (work.path / work.program("plugged.c", "-shared", "-fPIC")).rename(work.path / "plugin.so")
+        if source.endswith(".go"):
+            work.build("go", "build", "-o", "program", PROGRAMS / source, env={"CGO_ENABLED": "0"})
+        program = "./program" if source.endswith(".go") else work.program(source, "-pthread", *flags)
+        process = work.start(*launcher, program, *arguments)
         process.read_line()
         return process
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
-from live_probes import Recorder, Watcher, built, calls_in, changed_code, launch, order, send  # noqa: F401
+from live_probes import Recorder, Watcher, changed_code, launch, order, send  # noqa: F401
 
 ROUNDS = int(os.environ.get("SONDE_ROUNDS", 6))
 WAYS = ["count", "calls", "watch"]
