@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bench import heap, io, record, timer, wait
+from bench import calls, heap, io, record, timer, wait
 from bench.figures import Figure, markdown_table, table
 from bench.measure import Bench
 from harness import ROOT, CommandFailed, installed_sonde, workspace
@@ -22,6 +22,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "timer": timer.figures,
     "io": io.figures,
     "heap": heap.figures,
+    "calls": calls.figures,
 }
 
 

@@ -185,6 +185,9 @@ static inline uint64_t desk_published_stub(const struct wire_desk *desk, uint64_
     return address >> PUBLISHED_ADDRESS_BITS ? 0 : address;
 }
 
+/* A timer's `sequence` goes through these for each outermost call. */
+enum timer_phase { TIMER_STARTING = 1, TIMER_RUNNING, TIMER_STOPPING, TIMER_PHASES };
+
 /* One function in one thread. Times are stamps. Only `calls` may change while `sequence` is even. */
 struct wire_timer {
     _Alignas(64) _Atomic uint64_t calls;
