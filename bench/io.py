@@ -1,5 +1,6 @@
 """What --io adds to each call, beside strace."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,9 +10,10 @@ from bench.measure import WORKLOADS, Bench, Command, Timing
 NS = Unit("ns", 1e-9, 0)
 BYTES = Unit("B", 1, 2)
 RECORD = ("sonde", "record", "--io", "-o", "x.sonde", "--")
-STRACE = ("strace", "-f", "-o", "x.strace")
+# On one CPU with its target, strace is several times faster than when each must wake the other.
+STRACE = ("taskset", "-c", str(min(os.sched_getaffinity(0))), "strace", "-f", "-o", "x.strace")
 BLOCKS = 100_000
-FILES = 20_000
+FILES = 10_000
 
 
 def copy(blocks: int) -> Command:
