@@ -38,12 +38,13 @@ def figures(bench: Bench) -> Iterator[Figure]:
     runs = measure(bench, copy(BLOCKS), copy(1))
     yield Figure("dd bs=1: a call without a tracer", Series((run.target_wall / calls for run in runs["native"]), NS))
     yield against_peer("  added to each call", added(runs, "sonde", calls), added(runs, "strace", calls), 40)
-    yield Figure("  the whole run, with starting and the summary",
-                 *(Series((run.wall for run in runs[name]), MS) for name in ("sonde", "strace")))
+    whole, peers_whole = (Series((run.wall for run in runs[name]), MS) for name in ("sonde", "strace"))
+    yield Figure("  the whole run, with starting and the summary", whole, peers_whole)
     for tool in (RECORD, STRACE):
         bench.wall((*tool, *copy(BLOCKS)))
-    yield Figure("  stored for each call", *(Series([(bench.work.path / file).stat().st_size / calls], BYTES)
-                                             for file in ("x.sonde", "x.strace")))
+    size, peers_size = (Series([(bench.work.path / file).stat().st_size / calls], BYTES)
+                        for file in ("x.sonde", "x.strace"))
+    yield Figure("  stored for each call", size, peers_size)
 
     program = bench.work.compile(WORKLOADS / "reopen.c")
     runs = measure(bench, (program, str(FILES)), (program, "1"))

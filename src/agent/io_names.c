@@ -1,6 +1,6 @@
 /* Finds out what descriptors stand for. None of it runs for a call on a file or a connection that has been named. */
 #include <fcntl.h>
-#include <limits.h>
+#include <linux/limits.h>
 #include <sys/socket.h>
 
 #include "agent/agent.h"

@@ -13,7 +13,8 @@ from harness import Recording, record, wait_until
 
 SQL = """pragma cache_size = 10;
 create table t(a, b);
-with recursive n(i) as (select 1 union all select i + 1 from n where i < 5000) insert into t select i, hex(i * i) from n;
+with recursive n(i) as (select 1 union all select i + 1 from n where i < 5000)
+    insert into t select i, hex(i * i) from n;
 create index x on t(b);
 select count(*), max(b) from t;
 """
@@ -113,7 +114,8 @@ def test_sockets_are_named_by_their_peers(work):
     result, _, files = run(work, "sockets")
     server, client, sender, first, second = (f"127.0.0.1:{port}" for port in result.stdout.split())
     sockets = {name: row for name, row in files.items() if row["kind"] == "socket"}
-    assert column(sockets, "write_bytes") == {f"tcp:{server}": 10, f"udp:{first}": 3, f"udp:{second}": 8, "unix:door": 6}
+    assert column(sockets, "write_bytes") == {
+        f"tcp:{server}": 10, f"udp:{first}": 3, f"udp:{second}": 8, "unix:door": 6}
     assert column(sockets, "read_bytes") == {f"tcp:{client}": 10, f"udp:{sender}": 3, "unix:door (local)": 6}
     assert files[f"tcp:{server} (local)"]["operations"] == 1
 

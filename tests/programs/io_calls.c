@@ -28,7 +28,7 @@ static int channel[2];
 
 static void fail(const char *condition)
 {
-    perror(condition);
+    perror(condition); /* NOLINT(bugprone-signal-handler, cert-sig30-c): the test has failed anyway. */
     _exit(1);
 }
 
