@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bench import calls, heap, io, record, timer, wait
+from bench import calls, heap, io, locks, record, timer, wait
 from bench.figures import Figure, markdown_table, table
 from bench.measure import Bench
 from harness import ROOT, CommandFailed, installed_sonde, workspace
@@ -20,6 +20,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterable[Figure]]] = {
     "record": record.figures,
     "wait": wait.figures,
     "timer": timer.figures,
+    "locks": locks.figures,
     "io": io.figures,
     "heap": heap.figures,
     "calls": calls.figures,

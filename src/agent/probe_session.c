@@ -10,6 +10,7 @@
 #include "agent/heap.h"
 #include "agent/hub.h"
 #include "agent/io.h"
+#include "agent/lock.h"
 #include "agent/probe.h"
 #include "agent/shared_memory.h"
 #include "agent/stack.h"
@@ -46,6 +47,11 @@ void probes_init(bool is_preloaded)
     routines[ROUTINE_FIND_OBJECT] = (uint64_t)probe_find_object;
     routines[ROUTINE_ITERATE_OBJECTS] = (uint64_t)probe_iterate_objects;
     routines[ROUTINE_IO] = (uint64_t)probe_io;
+    routines[ROUTINE_LOCK] = (uint64_t)probe_lock;
+    routines[ROUTINE_UNLOCK] = (uint64_t)probe_unlock;
+    routines[ROUTINE_LOCK_WAIT] = (uint64_t)probe_lock_wait;
+    routines[ROUTINE_LOCK_SIGNAL] = (uint64_t)probe_lock_signal;
+    routines[ROUTINE_LOCK_FORGET] = (uint64_t)probe_lock_forget;
     agent_probes.address = (uint64_t)&agent_probes;
     agent_probes.entry = (uint64_t)agent_enter;
     agent_probes.code_start = (uint64_t)__ehdr_start;
@@ -224,8 +230,8 @@ static uint64_t read_thread_base(const struct probe_session *session)
     return base;
 }
 
-/* How far from a thread's base the C library keeps its ID, or 0. In glibc, that is the word which the kernel clears when
- * the thread ends; in musl it has to be searched for. */
+/* How far from a thread's base the C library keeps its ID, or 0. In glibc, that is the word which the kernel clears
+ * when the thread ends; in musl it has to be searched for. */
 static int64_t find_tid_offset(uint64_t base, pid_t tid)
 {
     const int32_t *word = NULL;

@@ -77,6 +77,12 @@ static inline uint64_t probe_frame_body(const volatile struct probe_frame *frame
     return frame->resume + PRELUDE_DIVERT_SIZE - PRELUDE_CALL_END;
 }
 
+/* Whether the function has a probe too, whose prelude starts with a push of its operand. */
+static inline bool probe_frame_has_next_prelude(const struct probe_frame *frame)
+{
+    return *(const uint8_t *)probe_frame_body(frame) == 0x68;
+}
+
 size_t prelude_size(enum prelude_kind kind);
 /* `routine` is the address of a word that holds the routine's. */
 void prelude_write(enum prelude_kind kind, uint32_t operand, uint64_t routine, uint64_t address, uint8_t *code);

@@ -6,6 +6,7 @@
 #include "cli/message.h"
 #include "cli/probing.h"
 #include "record/engines.h"
+#include "views/locks.h"
 #include "views/summary.h"
 
 enum { DEFAULT_FREQUENCY = 1000, MAX_FREQUENCY = 50000 };
@@ -62,12 +63,20 @@ static struct error *read_target(const struct arguments *arguments, struct recor
     return options->with_descendants && !options->pids.count ? error_create("--descendants needs -p") : NULL;
 }
 
+static void show_deadlock(const char *path, uint32_t number)
+{
+    struct error *err = deadlock_print(stderr, path, number);
+    if (err)
+        message_error(error_wrap(err, "cannot show the deadlock"));
+}
+
 static struct error *read_collectors(const struct arguments *arguments, struct collector_options *collecting)
 {
     const char *heap = arguments_get(arguments, "heap");
     collecting->is_wanted[COLLECTOR_HEAP] = heap;
     collecting->is_wanted[COLLECTOR_LOCKS] = arguments_get(arguments, "locks");
     collecting->is_wanted[COLLECTOR_IO] = arguments_get(arguments, "io");
+    collecting->show_deadlock = show_deadlock;
     collecting->samples_heap = heap && strcmp(heap, "sampled") == 0;
     if (heap && *heap && !collecting->samples_heap && strcmp(heap, "all") != 0)
         return error_create("--heap is all or sampled, not '%s'", heap);

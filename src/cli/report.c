@@ -105,7 +105,8 @@ static int run(const struct arguments *arguments)
 
 static const struct option_spec OPTIONS[] = {
     {"view", 0, "VIEW",
-     "functions (the default), tree, callers, objects, threads, processes, heap, leaks, io, resources or calls."},
+     "functions (the default), tree, callers, objects, threads, processes, heap, leaks, locks, deadlocks, io, "
+     "resources or calls."},
     {"function", 0, "NAME", "The function whose callers and callees are shown. Implies --view callers."},
     {"sort", 0, "ORDER",
      "Sort functions or objects by self (the default) or by total; calls by total (the default) or by self."},

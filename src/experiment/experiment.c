@@ -137,6 +137,8 @@ void experiment_destroy(struct experiment *experiment)
     vec_deinit(&experiment->programs);
     vec_deinit(&experiment->processes);
     vec_deinit(&experiment->threads);
+    vec_deinit(&experiment->locks);
+    vec_deinit(&experiment->deadlocks);
     vec_deinit(&experiment->names);
     vec_deinit(&experiment->metrics);
     vec_deinit(&experiment->event_chunks);

@@ -143,10 +143,12 @@ struct experiment {
     VEC(struct experiment_program) programs;
     VEC(struct experiment_process) processes;
     VEC(struct experiment_thread) threads;
+    VEC(struct lock_row) locks; /* a NUL follows each symbol */
 
     /* These have no blank item. */
     VEC(struct name_row) names;
     VEC(struct metric) metrics;
+    VEC(struct deadlock_row) deadlocks;
     VEC(struct chunk) event_chunks; /* header.subkind is the event kind */
     VEC(struct chunk) resource_chunks;
     VEC(struct chunk) heap_chunks;

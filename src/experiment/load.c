@@ -128,6 +128,27 @@ static bool load_probe(struct experiment *experiment, const void *data)
     return true;
 }
 
+static bool load_lock(struct experiment *experiment, const void *data)
+{
+    struct lock_row row = *(const struct lock_row *)data;
+    if (row.process >= experiment->processes.count || row.stack >= experiment->stacks.count)
+        return false;
+    row.symbol = load_bytes(experiment, row.symbol);
+    vec_push(&experiment->locks, row);
+    return true;
+}
+
+static bool load_deadlock(struct experiment *experiment, const void *data)
+{
+    const struct deadlock_row *row = data;
+    if (row->thread >= experiment->threads.count || row->lock >= experiment->locks.count ||
+        row->stack >= experiment->stacks.count)
+        return false;
+    if (row->role < DEADLOCK_ROLE_COUNT)
+        vec_push(&experiment->deadlocks, *row);
+    return true;
+}
+
 static void load_mark(struct experiment *experiment, const struct fact_row *row)
 {
     SCOPED_FREE char *numbered = xformat("mark%zu", experiment->marks.count + 1);
@@ -219,7 +240,7 @@ static bool (*const LOADERS[CHUNK_KIND_COUNT])(struct experiment *, const void *
     [CHUNK_STACKS] = load_stack,      [CHUNK_FUNCTIONS] = load_function, [CHUNK_NAMES] = load_name,
     [CHUNK_PROCESSES] = load_process, [CHUNK_THREADS] = load_thread,     [CHUNK_METRICS] = load_metric,
     [CHUNK_FACTS] = load_fact,        [CHUNK_LABELS] = load_label,       [CHUNK_FILES] = load_file,
-    [CHUNK_PROBES] = load_probe,
+    [CHUNK_PROBES] = load_probe,      [CHUNK_LOCKS] = load_lock,         [CHUNK_DEADLOCKS] = load_deadlock,
 };
 
 void load_blanks(struct experiment *experiment)
@@ -229,6 +250,7 @@ void load_blanks(struct experiment *experiment)
     vec_resize(&experiment->frames, 1);
     vec_resize(&experiment->stacks, 1);
     vec_resize(&experiment->functions, 1);
+    vec_resize(&experiment->locks, 1);
     vec_push(&experiment->programs, (struct experiment_program){.name = ""});
     vec_resize(&experiment->processes, 1);
     vec_push(&experiment->threads, (struct experiment_thread){.name = ""});

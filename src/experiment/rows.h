@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/lock_kind.h"
 
 enum chunk_kind {
     CHUNK_NONE = 0,
@@ -29,6 +30,8 @@ enum chunk_kind {
     CHUNK_PROBES = 18,
     CHUNK_CALLS = 19,
     CHUNK_HEAP = 32,
+    CHUNK_LOCKS = 40,
+    CHUNK_DEADLOCKS = 41,
     CHUNK_KIND_COUNT
 };
 
@@ -56,6 +59,7 @@ enum object_kind {
 #define MARKER_PREEMPTED "[preempted]"
 #define MARKER_SHORT_WAITS "[short waits]"
 #define MARKER_UNREADABLE "[unreadable]"
+#define MARKER_UNKNOWN_HOLDER "[unknown holder]"
 
 struct object_row {
     uint32_t kind;
@@ -131,6 +135,12 @@ enum event_kind {
     EVENT_LEAKED = 34, /* this and the next two are derived from CHUNK_HEAP, and never stored */
     EVENT_KEPT_BY_RUNTIME = 35,
     EVENT_HELD_AT_PEAK = 36,
+    /* Value 0 of these is time waited, and the key is a lock. A long wait comes in pieces: value 1 is 1 for the first,
+     * and value 2 is the length of the wait so far. */
+    EVENT_LOCK_CONTENTION = 48,
+    EVENT_LOCK_AWAITING = 49, /* for something that has no holder */
+    EVENT_LOCK_BLAME = 50,    /* value 0: the time that others waited while this thread and stack held the lock */
+    EVENT_DEADLOCK = 51,      /* value 0: 1; the key is its number */
     /* Single I/O calls. These have the values of enum io_value, and as their key the string that names the file. */
     EVENT_IO_READ = 64,
     EVENT_IO_WRITE = 65,
@@ -298,6 +308,26 @@ struct heap_row {
     struct bytes delays;
     struct bytes sizes;
     struct bytes counts;
+};
+
+/* Anything that threads have waited for, or that has a part in a deadlock. These rows are numbered from 1. */
+struct lock_row {
+    uint32_t kind; /* enum lock_kind */
+    uint32_t process;
+    uint32_t stack; /* where it was first seen to be used */
+    uint64_t address;
+    struct bytes symbol; /* empty if none covers it */
+};
+
+enum deadlock_role { DEADLOCK_HOLDS = 0, DEADLOCK_WAITS = 1, DEADLOCK_MAY_WAIT = 2, DEADLOCK_ROLE_COUNT };
+
+/* The rows of a deadlock follow one another. For each thread of the cycle: what it holds, then what it asks for. */
+struct deadlock_row {
+    uint32_t number;
+    uint32_t role;
+    uint32_t thread;
+    uint32_t lock;
+    uint32_t stack; /* that acquired it, or asks for it */
 };
 
 /* A piece of one thread's entries and exits, which goes on where the thread's previous row ended. See call_steps.h. */

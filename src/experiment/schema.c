@@ -147,6 +147,20 @@ static const struct schema SCHEMAS[CHUNK_KIND_COUNT] = {
         COLUMN(5, BYTES, calls_row, delays),
         COLUMN(6, BYTES, calls_row, values),
     }},
+    [CHUNK_LOCKS] = {sizeof(struct lock_row), {
+        COLUMN(1, PLAIN, lock_row, kind),
+        COLUMN(2, DELTA, lock_row, process),
+        COLUMN(3, DELTA, lock_row, stack),
+        COLUMN(4, DELTA, lock_row, address),
+        COLUMN(5, BYTES, lock_row, symbol),
+    }},
+    [CHUNK_DEADLOCKS] = {sizeof(struct deadlock_row), {
+        COLUMN(1, DELTA, deadlock_row, number),
+        COLUMN(2, PLAIN, deadlock_row, role),
+        COLUMN(3, DELTA, deadlock_row, thread),
+        COLUMN(4, DELTA, deadlock_row, lock),
+        COLUMN(5, DELTA, deadlock_row, stack),
+    }},
 };
 /* clang-format on */
 

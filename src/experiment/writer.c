@@ -165,6 +165,16 @@ void writer_add_mapping(struct writer *writer, struct mapping_row row)
     add_timed_row(writer, CHUNK_MAPPINGS, &row, row.time, 0);
 }
 
+uint32_t writer_add_lock(struct writer *writer, struct lock_row row)
+{
+    return add_row(writer, CHUNK_LOCKS, &row);
+}
+
+void writer_add_deadlock(struct writer *writer, struct deadlock_row row)
+{
+    add_row(writer, CHUNK_DEADLOCKS, &row);
+}
+
 void writer_add_metric(struct writer *writer, struct metric_row row)
 {
     add_row(writer, CHUNK_METRICS, &row);

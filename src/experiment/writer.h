@@ -26,6 +26,7 @@ uint32_t writer_add_frame(struct writer *writer, struct frame_row row);
 uint32_t writer_add_stack(struct writer *writer, struct stack_row row);
 uint32_t writer_add_process(struct writer *writer, struct process_row row);
 uint32_t writer_add_thread(struct writer *writer, struct thread_row row);
+uint32_t writer_add_lock(struct writer *writer, struct lock_row row);
 
 /* Equal texts share an ID, and the empty one has 0. */
 uint32_t writer_add_string(struct writer *writer, struct bytes text);
@@ -35,6 +36,7 @@ const char *writer_string(const struct writer *writer, uint32_t id);
 
 void writer_name_frame(struct writer *writer, uint32_t frame, struct source_frames names);
 void writer_add_mapping(struct writer *writer, struct mapping_row row);
+void writer_add_deadlock(struct writer *writer, struct deadlock_row row);
 void writer_add_metric(struct writer *writer, struct metric_row row);
 void writer_add_fact(struct writer *writer, struct fact_row row);
 void writer_add_event(struct writer *writer, enum event_kind kind, const struct event *event);

@@ -110,7 +110,7 @@ void seat_free(struct seat *seat, size_t probe_count)
     seat->cpu_time = 0;
     shared->running_count = shared->awaited_count = shared->pending_count = 0;
     memset(shared->heap_words, 0, sizeof shared->heap_words);
-    memset(shared->lock_words, 0, sizeof shared->lock_words);
+    memset(&shared->locks, 0, sizeof shared->locks);
     memset(shared->io_words, 0, sizeof shared->io_words);
     shared->open_stubs = shared->escaped_stubs = 0;
     shared->is_busy = false;

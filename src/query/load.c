@@ -3,6 +3,7 @@
 #include "query/facts.h"
 #include "query/heap.h"
 #include "query/io.h"
+#include "query/locks.h"
 #include "query/naming.h"
 #include "query/profile.h"
 #include "query/selector.h"
@@ -58,11 +59,20 @@ static bool is_of_heap(const struct query *query)
     return query->detail == PROFILE_HEAP || query->detail == PROFILE_LEAKS;
 }
 
+static bool is_of_locks(const struct query *query)
+{
+    return query->detail == PROFILE_LOCKS || query->detail == PROFILE_DEADLOCKS;
+}
+
 /* The first experiment settles the profile's metric and unit, and the others must have the same. */
 static struct error *settle_metric(struct loader *loader, const struct experiment *experiment)
 {
     struct profile *profile = loader->profile;
     const char *name = profile->metric ? profile->metric : loader->query->metric;
+    if (is_of_locks(loader->query)) {
+        TRY(locks_check_presence(experiment));
+        name = name ? name : loader->query->detail == PROFILE_LOCKS ? "lock-wait" : "deadlocks";
+    }
     if (is_of_heap(loader->query)) {
         TRY(heap_check_presence(experiment));
         name = name ? name : loader->query->detail == PROFILE_LEAKS ? "leak-bytes" : "peak-bytes";
@@ -128,7 +138,7 @@ static struct error *add_experiment(struct loader *loader, struct experiment *ex
     if (query->filters.has_ranks)
         return error_advise(error_create("%s has no ranks: it is not a recording of an MPI job", experiment->path),
                             "Choose processes with --process.");
-    if (query->detail == PROFILE_FUNCTIONS || query->detail == PROFILE_CALLS ||
+    if (query->detail == PROFILE_FUNCTIONS || query->detail == PROFILE_CALLS || is_of_locks(query) ||
         filters_have_term(&query->filters, TERM_FOCUS))
         name_missing_frames(experiment);
     else if (is_of_heap(query) || metric_is_derived(experiment_find_metric(experiment, profile->metric)))
@@ -152,6 +162,8 @@ static struct error *add_experiment(struct loader *loader, struct experiment *ex
     TRY(profile_add_tasks(profile, query, experiment, &selection, tally.by_thread));
     if (has_stacks(query))
         stack_merger_add(&loader->merger, experiment, tally.by_stack, selection.hidden_objects);
+    if (is_of_locks(query))
+        TRY(locks_add(profile, experiment, &selection));
     if (is_of_heap(query))
         TRY(heap_add(profile, experiment, &selection,
                      query->detail == PROFILE_LEAKS ? EVENT_LEAKED : EVENT_HELD_AT_PEAK));

@@ -13,6 +13,7 @@ void profile_destroy(struct profile *profile)
         histogram_deinit(&stats->durations);
     heap_stats_deinit(&profile->heap);
     vec_deinit(&profile->calls);
+    lock_stats_deinit(&profile->locks);
     vec_for(stats, &profile->io)
         io_stats_deinit(stats);
     vec_deinit(&profile->io);

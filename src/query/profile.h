@@ -10,6 +10,7 @@
 #include "query/filters.h"
 #include "query/heap_stats.h"
 #include "query/io_stats.h"
+#include "query/lock_stats.h"
 #include "util/string_pool.h"
 
 /* The frame that holds the cost of a stack of which everything is hidden. */
@@ -22,6 +23,8 @@ enum profile_detail {
     PROFILE_TASKS,     /* the tree is left empty, and tasks get their times */
     PROFILE_RESOURCES, /* the tree is left empty, and resource samples are read */
     PROFILE_CALLS,     /* the tree is left empty, and `functions` are the probed ones, which do need their names */
+    PROFILE_LOCKS,     /* the tree is left empty, and `locks` is filled */
+    PROFILE_DEADLOCKS, /* likewise, but the default metric is theirs */
     PROFILE_HEAP,      /* the tree is left empty, and `heap` has the holders at the peak */
     PROFILE_LEAKS,     /* likewise, but it has only the leaks and their holders */
     PROFILE_IO,        /* the tree is left empty, and `io` has the files */
@@ -89,6 +92,7 @@ struct profile {
     /* By experiment and time, and clipped to the filters. Their `process` is in `processes`. */
     VEC(struct resource_row) resources;
     struct heap_stats heap;
+    struct lock_stats locks;
     VEC(struct io_stats) io;
     VEC(struct call_stats) calls; /* with PROFILE_CALLS, one for each of `functions` */
     struct probe_facts probes;    /* likewise only then */

@@ -63,6 +63,8 @@ struct collector {
 struct collector_options {
     bool is_wanted[COLLECTOR_KINDS];
     bool samples_heap;
+    /* Optional. The file that is being recorded has the deadlock with this number, and the program hangs. */
+    void (*show_deadlock)(const char *path, uint32_t number);
 };
 
 /* What a collector is made with. `settings` are what its hooks find in the desk. */
@@ -76,5 +78,7 @@ struct collector_context {
 
 /* The stack that consists of the call which returns to `address`, under [truncated]. */
 uint32_t hooked_caller_stack(struct recording *recording, struct hooked_process *process, uint64_t address);
+/* The thread's memory in the desk, which the target may change at any moment. Valid until the collector returns. */
+const struct wire_seat *hooked_seat(const struct hooked_thread *thread);
 /* The length of time that a difference of stamps stands for. */
 uint64_t hooked_duration(const struct hooked_process *process, uint64_t stamps);

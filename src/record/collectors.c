@@ -4,12 +4,13 @@
 #include "record/heap_collector.h"
 #include "record/hooked.h"
 #include "record/io.h"
+#include "record/lock_collector.h"
 
 /* The most specific first. */
 static struct collector *(*const MAKERS[COLLECTOR_KINDS])(const struct collector_context *context) = {
     [COLLECTOR_HEAP] = heap_collector_create,
 
-    [COLLECTOR_LOCKS] = NULL,
+    [COLLECTOR_LOCKS] = lock_collector_create,
 
     [COLLECTOR_IO] = io_collector_create,
 };

@@ -77,8 +77,8 @@ static void allocate(struct heap_collector *self, const struct hook_event *event
     self->has_allocations = true;
 }
 
-static inline void release(struct heap *heap, struct heap_thread *thread, const struct heap_payload *block, uint32_t slot,
-                    uint64_t time)
+static inline void release(struct heap *heap, struct heap_thread *thread, const struct heap_payload *block,
+                           uint32_t slot, uint64_t time)
 {
     if (slot == ID_NONE)
         return;

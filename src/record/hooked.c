@@ -86,6 +86,12 @@ uint32_t hooked_caller_stack(struct recording *recording, struct hooked_process 
     return push_call((struct process_hooks *)process, truncated_stack(&recording->ingest), address);
 }
 
+const struct wire_seat *hooked_seat(const struct hooked_thread *thread)
+{
+    const struct desk *desk = ((const struct process_hooks *)thread->process)->desk;
+    return desk->seats.items[((const struct thread_hooks *)thread)->seat].shared;
+}
+
 uint64_t hooked_duration(const struct hooked_process *process, uint64_t stamps)
 {
     return (uint64_t)((double)MIN(stamps, UINT64_MAX / 4) * ((const struct process_hooks *)process)->time_per_stamp);
@@ -119,7 +125,8 @@ static struct thread_hooks *thread_of(struct process_hooks *self, struct seat *s
     uint64_t end;
     uint32_t row = tasks_recall_thread(&self->recording->tasks, seat->pid, seat->tid, &end);
     const struct thread *thread = row ? NULL : discover(self->recording, seat->pid, seat->tid);
-    struct thread_hooks fresh = {{&self->process, seat->tid, seat->inner_tid, thread ? thread->id : row}};
+    struct thread_hooks fresh = {{&self->process, seat->tid, seat->inner_tid, thread ? thread->id : row},
+                                 (size_t)(seat - self->desk->seats.items)};
     return seat->hooks = xmemdup(&fresh, sizeof fresh);
 }
 

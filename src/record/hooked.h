@@ -30,6 +30,7 @@ struct process_hooks {
 
 struct thread_hooks {
     struct hooked_thread thread;
+    size_t seat;          /* in its desk's */
     VEC(uint32_t) stacks; /* by depth: the root, then each frame of its last stack */
 };
 

@@ -12,6 +12,8 @@ struct error *build_processes(const struct view_request *request, struct documen
 struct error *build_heap(const struct view_request *request, struct document *document);
 struct error *build_leaks(const struct view_request *request, struct document *document);
 struct error *build_resources(const struct view_request *request, struct document *document);
+struct error *build_locks(const struct view_request *request, struct document *document);
+struct error *build_deadlocks(const struct view_request *request, struct document *document);
 struct error *build_calls(const struct view_request *request, struct document *document);
 
 /* Adds a view's one table. */

@@ -3,11 +3,13 @@
 #include <sys/wait.h>
 
 #include "query/facts.h"
+#include "query/locks.h"
 #include "query/tally.h"
 #include "util/text.h"
 #include "views/budget.h"
 #include "views/format.h"
 #include "views/io.h"
+#include "views/locks.h"
 #include "views/printer.h"
 #include "views/summary_calls.h"
 #include "views/summary_heap.h"
@@ -108,6 +110,8 @@ static void print_next_step(struct summary *self)
         buffer_append_text(&command, " --view calls");
     else if (self->experiment->heap_chunks.count)
         buffer_append_text(&command, " --view heap");
+    else if (locks_were_recorded(self->experiment))
+        buffer_append_text(&command, self->experiment->deadlocks.count ? " --view deadlocks" : " --view locks");
     else if (experiment_find_metric(self->experiment, "io-time"))
         buffer_append_text(&command, " --view io");
     else
@@ -135,6 +139,7 @@ static struct error *print(struct summary *self, bool is_of_machine)
     if (self->has_cpu)
         TRY(print_cpu(self));
     TRY(summary_print_heap(&self->printer, self->experiment));
+    TRY(summary_print_locks(&self->printer, self->experiment));
     TRY(summary_print_io(&self->printer, self->experiment));
     TRY(summary_print_calls(&self->printer, self->experiment));
     printer_end_line(&self->printer);

@@ -13,6 +13,8 @@ static const struct view VIEWS[] = {
     {"heap", PROFILE_HEAP, build_heap},
     {"leaks", PROFILE_LEAKS, build_leaks},
     {"io", PROFILE_IO, build_io},
+    {"locks", PROFILE_LOCKS, build_locks},
+    {"deadlocks", PROFILE_DEADLOCKS, build_deadlocks},
     {"resources", PROFILE_RESOURCES, build_resources},
     {"calls", PROFILE_CALLS, build_calls, .can_sort = true},
 };

@@ -3,6 +3,7 @@
 
 #include "wire/calls.h"
 #include "wire/events.h"
+#include "wire/locks.h"
 #include "wire/protocol.h"
 
 /* What a trampoline's prelude calls in the agent. */
@@ -24,6 +25,11 @@ enum probe_routine {
     ROUTINE_HEAP_SAMPLE,
     ROUTINE_HEAP_SAMPLE_FREE,
     ROUTINE_IO,
+    ROUTINE_LOCK,
+    ROUTINE_UNLOCK,
+    ROUTINE_LOCK_WAIT,
+    ROUTINE_LOCK_SIGNAL,
+    ROUTINE_LOCK_FORGET,
     ROUTINE_KINDS = 24
 };
 
@@ -53,9 +59,9 @@ enum order_kind {
     ORDER_MAKE_STUBS, /* `size` of them, unless there are some */
     ORDER_OPEN_DESK,
     ORDER_COUNT_REPLACED, /* the function `address`, as the probe `size` */
-    ORDER_ADD_MODULE,   /* the struct wire_module that follows */
-    ORDER_DROP_MODULES, /* those of the mapping at `address`, or all for 0 */
-    ORDER_NAME_LAYOUT,  /* `address` */
+    ORDER_ADD_MODULE,     /* the struct wire_module that follows */
+    ORDER_DROP_MODULES,   /* those of the mapping at `address`, or all for 0 */
+    ORDER_NAME_LAYOUT,    /* `address` */
 };
 
 struct order {
@@ -119,8 +125,8 @@ struct region_header {
     uint32_t trap_count;
     uint32_t island_pages;
     uint32_t island_page_count;
-    uint32_t log;       /* of the patches; it runs to the end */
-    uint32_t is_active; /* they may be in place */
+    uint32_t log;            /* of the patches; it runs to the end */
+    uint32_t is_active;      /* they may be in place */
     uint64_t errno_location; /* the function of that name in the object, or 0 */
     uint64_t routines[ROUTINE_KINDS];
 };
@@ -242,12 +248,13 @@ struct wire_seat {
     _Alignas(64) struct pending_call pending[MAX_PENDING_CALLS];
     /* For collectors to keep what they need of a thread. The recorder clears it with the seat. */
     uint64_t heap_words[8];
-    uint64_t lock_words[256];
     uint64_t io_words[8];
+    struct lock_seat locks;
     /* The open calls whose results are wanted, outermost first: the slot, and in three bits below it the type. */
     _Alignas(64) uint64_t awaited[MAX_AWAITED];
 
     _Alignas(ARCH_PAGE_SIZE) struct event_header events[EVENT_RING_UNITS];
+    uint32_t lock_orders[1 << LOCK_ORDER_BITS]; /* hashes of those that have been written */
     uint64_t counts[MAX_PROBES];
     union {
         struct call_record ring[CALL_RING_RECORDS];

@@ -1,0 +1,68 @@
+/* Locks and unlocks, in a program with two threads, and prints the nanoseconds that each pair took. With "contended",
+ * both threads go for one mutex. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static pthread_mutex_t outer = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_spinlock_t spinlock;
+static const char *way;
+static long pairs;
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+}
+
+static void run(long count)
+{
+    if (strcmp(way, "rwlock") == 0) {
+        for (long i = 0; i < count; i++) {
+            pthread_rwlock_rdlock(&rwlock);
+            pthread_rwlock_unlock(&rwlock);
+        }
+    } else if (strcmp(way, "spinlock") == 0) {
+        for (long i = 0; i < count; i++) {
+            pthread_spin_lock(&spinlock);
+            pthread_spin_unlock(&spinlock);
+        }
+    } else {
+        for (long i = 0; i < count; i++) {
+            pthread_mutex_lock(&mutex);
+            pthread_mutex_unlock(&mutex);
+        }
+    }
+}
+
+static void *second_thread(void *unused)
+{
+    while (strcmp(way, "contended") == 0)
+        run(pairs);
+    pause();
+    return unused;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    way = argv[1];
+    pairs = strtol(argv[2], NULL, 10);
+    pthread_t thread;
+    pthread_spin_init(&spinlock, 0);
+    if (strcmp(way, "one-thread") != 0)
+        pthread_create(&thread, NULL, second_thread, NULL);
+    if (strcmp(way, "nested") == 0)
+        pthread_mutex_lock(&outer);
+    double start = now();
+    run(pairs);
+    printf("%f\n", (now() - start) / (double)pairs);
+    return 0;
+}
