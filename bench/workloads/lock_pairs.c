@@ -1,11 +1,13 @@
-/* Locks and unlocks, in a program with two threads, and prints the nanoseconds that each pair took. With "contended",
- * both threads go for one mutex. */
+/* Locks and unlocks, in a program with two threads, and prints the nanoseconds that a pair took in the median batch.
+ * With "contended", both threads go for one mutex. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { BATCHES = 200 };
 
 static pthread_mutex_t outer = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -49,20 +51,30 @@ static void *second_thread(void *unused)
     return unused;
 }
 
+static int compare(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
     way = argv[1];
-    pairs = strtol(argv[2], NULL, 10);
+    pairs = strtol(argv[2], NULL, 10) / BATCHES;
     pthread_t thread;
     pthread_spin_init(&spinlock, 0);
     if (strcmp(way, "one-thread") != 0)
         pthread_create(&thread, NULL, second_thread, NULL);
     if (strcmp(way, "nested") == 0)
         pthread_mutex_lock(&outer);
-    double start = now();
-    run(pairs);
-    printf("%f\n", (now() - start) / (double)pairs);
+    double times[BATCHES];
+    for (int i = 0; i < BATCHES; i++) {
+        double start = now();
+        run(pairs);
+        times[i] = (now() - start) / (double)pairs;
+    }
+    qsort(times, BATCHES, sizeof *times, compare);
+    printf("%f\n", times[BATCHES / 2]);
     return 0;
 }

@@ -13,9 +13,9 @@ struct lock_cell {
 
 enum { LOCK_CELL_BITS = 14, STACKS_OF_SITE = 4 };
 
-extern struct lock_cell lock_cells[1 << LOCK_CELL_BITS];
+extern struct lock_cell lock_cells[1 << LOCK_CELL_BITS] __attribute__((visibility("hidden")));
 /* Changes when the orders that threads have seen may have come to be of other locks. */
-extern _Atomic uint32_t lock_epoch;
+extern _Atomic uint32_t lock_epoch __attribute__((visibility("hidden")));
 
 /* Routines. */
 void probe_lock(void);
@@ -63,15 +63,18 @@ LOCK_INLINE void lock_push_held(struct lock_seat *locks, struct lock_use use)
     *hold = use;
 }
 
+LOCK_INLINE uint64_t lock_identity(const struct lock_use *use)
+{
+    return use->address + ((uint64_t)use->tag << 32) + (use->flags & LOCK_IS_SHARED) / LOCK_IS_SHARED;
+}
+
 /* A hash of the thread, of all that it holds, and of what it asks for. */
 LOCK_INLINE uint64_t lock_order_key(const struct wire_seat *seat, const struct lock_use *use)
 {
-    uint64_t key = (uint64_t)atomic_load_explicit(&lock_epoch, memory_order_relaxed) << 32 | (uint32_t)seat->tid;
-    for (uint32_t i = 0, count = seat->locks.held_count; i <= count; i++) {
-        const struct lock_use *part = i < count ? &seat->locks.held[i] : use;
-        key = lock_mix((key ^ key >> 29) + part->address + ((uint64_t)part->tag << 32) +
-                       ((uint64_t)(part->flags & LOCK_IS_SHARED) << 59));
-    }
+    uint64_t salt = (uint64_t)atomic_load_explicit(&lock_epoch, memory_order_relaxed) << 32 | (uint32_t)seat->tid;
+    uint64_t key = lock_mix(lock_mix(salt) + lock_identity(use));
+    for (uint32_t i = 0; i < seat->locks.held_count; i++)
+        key = lock_mix((key ^ key >> 29) + lock_identity(&seat->locks.held[i]));
     return key;
 }
 
@@ -94,6 +97,8 @@ LOCK_INLINE bool lock_order_is_new(struct wire_seat *seat, const struct lock_use
 
 /* lock_held.c */
 
+/* Stands in for the body of a function whose work has been done here. */
+int lock_succeed(void) __attribute__((visibility("hidden")));
 /* Like hook_begin, but also NULL within a call whose wait is being seen to. */
 struct wire_seat *lock_begin(struct probe_registers *registers, struct lock_use *use);
 bool lock_looks_busy(const struct wire_seat *seat, const struct lock_use *use);

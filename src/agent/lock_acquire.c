@@ -14,12 +14,6 @@ struct lock_call {
 };
 _Static_assert(sizeof(struct lock_call) <= sizeof((struct pending_call){0}.values), "it must fit");
 
-/* Stands in for the body of a function whose lock has been taken here. */
-static int succeed(void)
-{
-    return 0;
-}
-
 void lock_on_return(struct wire_seat *seat, const struct pending_call *pending, uint64_t result, bool was_left)
 {
     struct lock_call call;
@@ -145,7 +139,7 @@ __attribute__((noinline)) static void acquire_slowly(struct probe_registers *reg
         is_busy = !glibc_take(use.address, lock_use_kind(&use), seat->tid);
         if (!is_busy) {
             lock_add_held(seat, use);
-            registers->frame.operand = (uint64_t)succeed;
+            registers->frame.operand = (uint64_t)lock_succeed;
             return;
         }
     }
@@ -160,7 +154,7 @@ LOCK_INLINE uint64_t acquire_quickly(struct wire_seat *seat, const struct probe_
 {
     const struct glibc_mutex *mutex = (const struct glibc_mutex *)use->address;
     if (likely(may_take(registers, use)) && likely(glibc_take(use->address, lock_use_kind(use), seat->tid)))
-        return (uint64_t)succeed;
+        return (uint64_t)lock_succeed;
     if (use->flags & LOCK_IS_WRAPPER)
         return 0;
     if (lock_use_kind(use) == LOCK_MUTEX && (mutex->kind & GLIBC_TYPE_MASK) == GLIBC_RECURSIVE &&
@@ -171,11 +165,10 @@ LOCK_INLINE uint64_t acquire_quickly(struct wire_seat *seat, const struct probe_
     return probe_frame_body(&registers->frame);
 }
 
-__attribute__((used)) static void on_lock(struct probe_registers *registers)
+LOCK_INLINE void acquire(struct probe_registers *registers, uint32_t flags)
 {
     struct wire_seat *seat = seat_cached();
-    struct lock_use use = {registers->arguments[0], registers->frame.return_address, 0,
-                           (uint32_t)registers->frame.operand};
+    struct lock_use use = {registers->arguments[0], registers->frame.return_address, 0, flags};
     if (likely(seat && lock_is_of_glibc(seat) && seat->locks.held_count < MAX_HELD_LOCKS && use.address &&
                *site_visits(seat, registers) >= STACKS_OF_SITE && !lock_is_hot(use.address))) {
         use.tag = read_tag(&use);
@@ -187,5 +180,19 @@ __attribute__((used)) static void on_lock(struct probe_registers *registers)
         }
     }
     acquire_slowly(registers);
+}
+
+/* The usual functions get copies of their own, without the tests of their flags. */
+__attribute__((used)) static void on_lock(struct probe_registers *registers)
+{
+    uint32_t flags = (uint32_t)registers->frame.operand;
+    if (likely(flags == LOCK_MUTEX))
+        acquire(registers, LOCK_MUTEX);
+    else if (flags == (LOCK_RWLOCK | LOCK_IS_SHARED))
+        acquire(registers, LOCK_RWLOCK | LOCK_IS_SHARED);
+    else if (flags == LOCK_SPINLOCK)
+        acquire(registers, LOCK_SPINLOCK);
+    else
+        acquire(registers, flags);
 }
 ARCH_DEFINE_ROUTINE(probe_lock, on_lock);

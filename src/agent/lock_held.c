@@ -6,6 +6,11 @@ struct lock_cell lock_cells[1 << LOCK_CELL_BITS];
 _Atomic uint32_t lock_epoch;
 static _Atomic uint32_t last_tag;
 
+int lock_succeed(void)
+{
+    return 0;
+}
+
 static enum lock_library find_library(const struct wire_seat *seat)
 {
     uint64_t word = seat->thread_base + GLIBC_TID_OFFSET;

@@ -61,14 +61,15 @@ struct error *locks_check_presence(const struct experiment *experiment)
 
 static bool is_wrapper(const struct lock_frame *frame)
 {
-    static const char *const PREFIXES[] = {"std::",  "__gthread_", "__glibcxx_",    "__libcpp_",
-                                           "mtx_",   "cnd_",       "thrd_",         "__mtx_",
-                                           "__cnd_", "__thrd_",    "pthread_cond_", "__pthread_"};
+    static const char *const PREFIXES[] = {
+        "std::",        "__gthread_", "__glibcxx_",  "__libcpp_", "mtx_",          "cnd_",
+        "thrd_",        "__mtx_",     "__cnd_",      "__thrd_",   "pthread_cond_", "pthread_mutex_",
+        "pthread_join", "__pthread_", "___pthread_", "__lll_",    "__futex_"};
     for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
         if (strncmp(frame->function, PREFIXES[i], strlen(PREFIXES[i])) == 0)
             return true;
-    /* Inlined, the standard library's functions may lack their namespace. */
-    return !frame->object || strncmp(frame->object, "libstdc++.", strlen("libstdc++.")) == 0;
+    return !frame->object || strncmp(frame->object, "libstdc++.", strlen("libstdc++.")) == 0 ||
+           strncmp(frame->object, "libc.", strlen("libc.")) == 0;
 }
 
 static void add_frames(struct gatherer *self, uint32_t frame)

@@ -35,14 +35,19 @@ void deadlocks_note_order(struct lock_process *process, struct lock_thread *thre
             process->locks.items[holds[i].lock]->is_ordered = true;
 }
 
-static void write_part(struct lock_process *process, enum deadlock_role role, struct holder holder, struct lock *lock)
+void deadlock_begin(struct lock_process *process)
+{
+    process->collector->deadlock_count++;
+}
+
+void deadlock_write_part(struct lock_process *process, enum deadlock_role role, struct holder holder, struct lock *lock)
 {
     writer_add_deadlock(lock_writer(process),
                         (struct deadlock_row){process->collector->deadlock_count, role, holder.thread,
                                               lock_row(process, lock), holder.stack});
 }
 
-static void write_event(struct lock_process *process, uint64_t time, struct holder asker)
+void deadlock_write_event(struct lock_process *process, uint64_t time, struct holder asker)
 {
     writer_add_event(
         lock_writer(process), EVENT_DEADLOCK,
@@ -54,17 +59,18 @@ static void write_potential(void *context, const struct lock_order *order, const
     struct lock_process *process = context;
     struct lock **locks = process->locks.items;
     const struct order_step *latest = &order->steps.items[steps[0]];
-    process->collector->deadlock_count++;
+    deadlock_begin(process);
     for (size_t i = 0; i < count; i++) {
         const struct order_step *step = &order->steps.items[steps[i]];
         const struct order_hold *holds = order->holds.items + step->first_hold;
         for (const struct order_hold *hold = holds; hold < holds + step->hold_count; hold++)
-            write_part(process, DEADLOCK_HOLDS, (struct holder){step->thread_row, hold->stack}, locks[hold->lock]);
-        write_part(process, DEADLOCK_MAY_WAIT, (struct holder){step->thread_row, step->wanted.stack},
-                   locks[step->wanted.lock]);
+            deadlock_write_part(process, DEADLOCK_HOLDS, (struct holder){step->thread_row, hold->stack},
+                                locks[hold->lock]);
+        deadlock_write_part(process, DEADLOCK_MAY_WAIT, (struct holder){step->thread_row, step->wanted.stack},
+                            locks[step->wanted.lock]);
         latest = step->time > latest->time ? step : latest;
     }
-    write_event(process, latest->time, (struct holder){latest->thread_row, latest->wanted.stack});
+    deadlock_write_event(process, latest->time, (struct holder){latest->thread_row, latest->wanted.stack});
 }
 
 void deadlocks_find_potential(struct lock_process *process, uint64_t time, bool is_last)
@@ -129,26 +135,26 @@ static uint32_t follow(struct hang_search *search, struct lock_thread *thread) /
 static void write_actual(struct lock_process *process, struct lock_thread *const *threads, size_t count)
 {
     const struct lock_thread *latest = threads[0];
-    process->collector->deadlock_count++;
+    deadlock_begin(process);
     for (size_t i = 0; i < count; i++) {
         struct lock_thread *thread = threads[i];
         struct lock_use held[MAX_HELD_LOCKS];
         for (size_t at = 0, held_count = lock_thread_read_held(thread, held); at < held_count; at++) {
             uint32_t stack = lock_hold_stack(process, thread, &held[at]);
             struct lock *lock = lock_find(process, &held[at], stack);
-            write_part(process, DEADLOCK_HOLDS, (struct holder){thread->hooked->row, stack}, lock);
+            deadlock_write_part(process, DEADLOCK_HOLDS, (struct holder){thread->hooked->row, stack}, lock);
             lock_order_settle(&process->order, lock->number, thread->wait.lock->number);
             lock->is_ordered = thread->wait.lock->is_ordered = true;
         }
-        write_part(process, DEADLOCK_WAITS, (struct holder){thread->hooked->row, thread->wait.stack},
-                   thread->wait.lock);
+        deadlock_write_part(process, DEADLOCK_WAITS, (struct holder){thread->hooked->row, thread->wait.stack},
+                            thread->wait.lock);
         thread->wait.is_deadlocked = true;
         latest = thread->wait.start > latest->wait.start ? thread : latest;
     }
-    write_event(process, latest->wait.start, (struct holder){latest->hooked->row, latest->wait.stack});
+    deadlock_write_event(process, latest->wait.start, (struct holder){latest->hooked->row, latest->wait.stack});
 }
 
-static void tell_of_actual(struct lock_process *process, size_t count)
+void deadlock_tell(struct lock_process *process, size_t count)
 {
     struct lock_collector *collector = process->collector;
     const struct collector_context *context = &collector->context;
@@ -177,7 +183,7 @@ void deadlocks_find_actual(struct lock_process *process, uint64_t time, bool tel
             continue;
         write_actual(process, search.path.items + start, search.path.count - start);
         if (tells)
-            tell_of_actual(process, search.path.count - start);
+            deadlock_tell(process, search.path.count - start);
     }
     vec_deinit(&search.stuck);
     vec_deinit(&search.path);

@@ -77,6 +77,9 @@ static void begin_process(struct collector *base, struct hooked_process *hooked,
     (void)time;
     struct lock_collector *self = (struct lock_collector *)base;
     hooked->parts[COLLECTOR_LOCKS] = xmemdup(&(struct lock_process){self, hooked}, sizeof(struct lock_process));
+    if (hooked->was_running)
+        notices_warn(&self->context.recording->ingest.notices,
+                     "waits for locks that began before the attach show only in --metric wait");
     vec_push(&self->processes, hooked->parts[COLLECTOR_LOCKS]);
 }
 
@@ -213,6 +216,7 @@ static void destroy_process(struct lock_process *process)
     vec_deinit(&process->blamed);
     id_map_deinit(&process->by_address);
     id_map_deinit(&process->joins);
+    id_map_deinit(&process->suspects);
     lock_order_deinit(&process->order);
     free(process);
 }
@@ -235,6 +239,7 @@ static void flush(struct collector *base, uint64_t now)
     vec_for(process, &((struct lock_collector *)base)->processes) {
         lock_waits_flush(*process, time_between(FLUSH_LAG, now));
         deadlocks_find_actual(*process, now, true);
+        deadlocks_scan(*process, now);
         deadlocks_find_potential(*process, now, false);
     }
 }
@@ -252,7 +257,7 @@ static void finish(struct collector *base, uint64_t now)
 {
     (void)now;
     struct lock_collector *self = (struct lock_collector *)base;
-    if (!self->has_events)
+    if (!self->has_events && !self->deadlock_count)
         notices_warn(&self->context.recording->ingest.notices,
                      "no lock of the C library was seen to be used; locks that are built directly on futexes, such as "
                      "those of Go and Rust, show only in --metric wait");

@@ -83,6 +83,9 @@ struct lock_process {
     struct lock_order order;
     uint64_t next_search;
     bool is_ending;
+    /* For deadlock_scan.c. */
+    uint32_t scan_count;
+    struct id_map suspects; /* a hash of each circle, and the scan that saw it first */
 };
 
 struct lock_collector {
@@ -140,3 +143,15 @@ void deadlocks_note_order(struct lock_process *process, struct lock_thread *thre
 /* With `tells`, the user hears of them at once. */
 void deadlocks_find_actual(struct lock_process *process, uint64_t time, bool tells);
 void deadlocks_find_potential(struct lock_process *process, uint64_t time, bool is_last);
+/* These three write a new deadlock, in this order. */
+void deadlock_begin(struct lock_process *process);
+void deadlock_write_part(struct lock_process *process, enum deadlock_role role, struct holder holder,
+                         struct lock *lock);
+void deadlock_write_event(struct lock_process *process, uint64_t time, struct holder asker);
+/* Tells the user of the one that was written last, which has `count` threads. */
+void deadlock_tell(struct lock_process *process, size_t count);
+
+/* deadlock_scan.c */
+
+/* Finds the deadlocks of threads that were waiting before the hooks came. It is due at each flush. */
+void deadlocks_scan(struct lock_process *process, uint64_t time);

@@ -1,7 +1,9 @@
 """Waits on locks and the blame for them, against what the program itself measured; and deadlocks."""
 
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +65,16 @@ def test_a_probe_on_the_same_function_sees_every_call(work):
     assert_contended(recording, took, LOCKS["plain"], "holder")
     recording, _ = record_locks(work, "plain", flags=("--calls", "pthread_mutex_lock"), env={"LATE": "1"})
     assert 1001 <= recording.total("calls") <= 1010
+
+
+@pytest.mark.parametrize("way", ["plain", "recursive", "write", "c11"])
+def test_musl(work, way):
+    if not shutil.which("musl-gcc"):
+        pytest.skip("musl-gcc is missing")
+    result, recording = record(work, work.compile("locks.c", "-static", compiler="musl-gcc"), way, flags=("--locks",))
+    assert_waited(recording, durations(result.check().stdout)["waiter"], "")
+    assert (rows_of(recording)[0]["lock"], rows_of(recording)[0]["kind"]) == LOCKS[way]
+    assert recording.total("lock-blame") == recording.total("lock-contention") > HOLD / 2
 
 
 def test_a_static_program(work):
@@ -202,3 +214,18 @@ def test_an_actual_deadlock_is_told_while_the_program_hangs(work, way):
     os.kill(live.info["processes"][0]["pid"], signal.SIGKILL)
     assert recorder.finish().status == 128 + signal.SIGKILL
     assert Recording(work, "x.sonde").total("deadlocks") == 1
+
+
+@pytest.mark.parametrize("way", ["hang", "hang-self", "hang-join"])
+def test_a_process_that_hangs_already(work, way):
+    target = work.start(deadlock_program(work), way)
+    target.read_line()
+    threads = Path(f"/proc/{target.pid}/task")
+    wait_until(lambda: all("futex" in (thread / "wchan").read_text() for thread in threads.iterdir()))
+    recorder = attach(work, target)
+    wait_until(lambda: Recording(work, "x.sonde").total("deadlocks"))
+    os.kill(recorder.pid, signal.SIGINT)
+    assert "Actual deadlock" in recorder.finish().check().stderr
+    recording = Recording(work, "x.sonde")
+    assert parts_of(recording) >= {("actual", *part) for part in HANGS[way] if part[0] == "wants"}
+    assert recording.total("deadlocks") == 1
