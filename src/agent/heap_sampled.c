@@ -6,10 +6,10 @@
 
 /* A seat's `heap_words`. */
 enum {
-    TO_POINT,       /* the bytes before the next point */
-    AFTER_POINT,    /* from there to the end of its stretch */
-    RANDOM,         /* 0 until the thread's first allocation */
-    TO_POINT_THEN,  /* at the latest sample */
+    TO_POINT,      /* the bytes before the next point */
+    AFTER_POINT,   /* from there to the end of its stretch */
+    RANDOM,        /* 0 until the thread's first allocation */
+    TO_POINT_THEN, /* at the latest sample */
 };
 
 /* The sampled blocks that are live. A free looks only at `filled`, which is small enough to stay in the cache. A

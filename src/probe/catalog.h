@@ -21,7 +21,7 @@ struct hook_spec {
     const char *symbol;
     enum probe_routine routine;
     uint32_t operand;
-    bool is_anywhere; /* and not only in the C library, the loader or a static program */
+    bool is_anywhere;      /* and not only in the C library, the loader or a static program */
     const char *companion; /* if not NULL, only in an object that defines this too */
 };
 
@@ -57,9 +57,9 @@ static inline bool site_serves_unwinders(const struct site *site)
 struct selection {
     struct known_code *code;
     VEC(struct site_request) requests;
-    VEC(struct site) sites; /* likewise by request */
-    uint64_t key;           /* the same for the same choice */
-    size_t probe_count;     /* with the hooks of collectors */
+    VEC(struct site) sites;                         /* likewise by request */
+    uint64_t key;                                   /* the same for the same choice */
+    size_t probe_count;                             /* with the hooks of collectors */
     uint32_t replaced_plus_one[REPLACED_FUNCTIONS]; /* the probes that have no site */
     bool needs_stubs;
     uint64_t errno_location; /* by the link; known only if there are hooks of collectors */
@@ -69,7 +69,7 @@ struct selection {
 struct known_code {
     char *path;
     struct mapping_report report; /* of where it was first met */
-    struct object *object; /* NULL while nothing in it is wanted */
+    struct object *object;        /* NULL while nothing in it is wanted */
     struct function_index *index;
     struct id_map probe_by_address;
     struct wire_module module; /* for a mapping at address 0; known only if there are `hooks` */

@@ -36,7 +36,7 @@ struct function_index {
     struct code_map *map;    /* NULL until a plan is made */
     struct id_map obstacles; /* by address, for the first `obstacles_known` symbols */
     size_t obstacles_known;
-    struct id_map plain_endings; /* functions that are known to end in no obstacle */
+    struct id_map plain_endings;                     /* functions that are known to end in no obstacle */
     uint8_t name_filter[1 << NAME_FILTER_BITS >> 3]; /* a bit for each of the first `names_filtered` symbols */
     size_t names_filtered;
 };

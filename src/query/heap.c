@@ -44,7 +44,7 @@ void heap_stats_deinit(struct heap_stats *stats)
 uint64_t heap_lifetime_class_limit(size_t index)
 {
     static const uint64_t LIMITS[HEAP_LIFETIME_CLASSES] = {
-        10 * MICROSECOND, 100 * MICROSECOND, MILLISECOND, 10 * MILLISECOND, 100 * MILLISECOND,
+        10 * MICROSECOND, 100 * MICROSECOND, MILLISECOND,  10 * MILLISECOND, 100 * MILLISECOND,
         SECOND,           10 * SECOND,       100 * SECOND, TIME_NEVER,
     };
     return LIMITS[index];

@@ -8,8 +8,13 @@
 static const char *const LOADERS[] = {"ld-linux*", "ld-[0-9]*.so", NULL};
 
 static const char *const LIBRARIES[] = {
-    "libc.so*",      "libc-[0-9]*.so", "ld-musl*",   "libpthread[.-]*", "libdl[.-]*",   "libnss_*",  "libresolv[.-]*",
-    "libstdc++.so*", "libgcc_s.so*",   "libc++.so*", "libc++abi.so*",   "libjemalloc*", "libtcmalloc*", NULL,
+    "libc.so*",       "libc-[0-9]*.so",
+    "ld-musl*",       "libpthread[.-]*",
+    "libdl[.-]*",     "libnss_*",
+    "libresolv[.-]*", "libstdc++.so*",
+    "libgcc_s.so*",   "libc++.so*",
+    "libc++abi.so*",  "libjemalloc*",
+    "libtcmalloc*",   NULL,
 };
 
 /* Whatever is allocated within these stays the runtime's. Public names are listed beside inner ones, which a stripped

@@ -26,13 +26,19 @@ static const struct allocator_function C_FUNCTIONS[] = {
     {"tc_malloc_skip_new_handler", HEAP_MALLOC},
     {"tc_free_sized", HEAP_FREE},
 /* jemalloc's, also with the prefixes that programs and Rust crates build it with. */
-#define JEMALLOC_OWN(prefix)                                                                            \
+#define JEMALLOC_OWN(prefix)                                                                             \
     {prefix "mallocx", HEAP_MALLOC}, {prefix "rallocx", HEAP_REALLOC}, {prefix "xallocx", HEAP_XALLOCX}, \
-        {prefix "dallocx", HEAP_FREE}, {prefix "sdallocx", HEAP_FREE}
-#define JEMALLOC(prefix)                                                                                       \
-    JEMALLOC_OWN(prefix), {prefix "malloc", HEAP_MALLOC}, {prefix "calloc", HEAP_CALLOC},                      \
-        {prefix "realloc", HEAP_REALLOC}, {prefix "aligned_alloc", HEAP_MEMALIGN},                             \
-        {prefix "posix_memalign", HEAP_POSIX_MEMALIGN}, {prefix "memalign", HEAP_MEMALIGN}, {prefix "free", HEAP_FREE}
+        {prefix "dallocx", HEAP_FREE},                                                                   \
+    {                                                                                                    \
+        prefix "sdallocx", HEAP_FREE                                                                     \
+    }
+#define JEMALLOC(prefix)                                                                    \
+    JEMALLOC_OWN(prefix), {prefix "malloc", HEAP_MALLOC}, {prefix "calloc", HEAP_CALLOC},   \
+        {prefix "realloc", HEAP_REALLOC}, {prefix "aligned_alloc", HEAP_MEMALIGN},          \
+        {prefix "posix_memalign", HEAP_POSIX_MEMALIGN}, {prefix "memalign", HEAP_MEMALIGN}, \
+    {                                                                                       \
+        prefix "free", HEAP_FREE                                                            \
+    }
     JEMALLOC_OWN(""),
     JEMALLOC("je_"),
     JEMALLOC("_rjem_"),
@@ -44,9 +50,17 @@ static const char *const NEW_OPERATORS[] = {
 };
 
 static const char *const DELETE_OPERATORS[] = {
-    "_ZdlPv", "_ZdlPvm", "_ZdlPvRKSt9nothrow_t", "_ZdlPvSt11align_val_t", "_ZdlPvmSt11align_val_t",
+    "_ZdlPv",
+    "_ZdlPvm",
+    "_ZdlPvRKSt9nothrow_t",
+    "_ZdlPvSt11align_val_t",
+    "_ZdlPvmSt11align_val_t",
     "_ZdlPvSt11align_val_tRKSt9nothrow_t",
-    "_ZdaPv", "_ZdaPvm", "_ZdaPvRKSt9nothrow_t", "_ZdaPvSt11align_val_t", "_ZdaPvmSt11align_val_t",
+    "_ZdaPv",
+    "_ZdaPvm",
+    "_ZdaPvRKSt9nothrow_t",
+    "_ZdaPvSt11align_val_t",
+    "_ZdaPvmSt11align_val_t",
     "_ZdaPvSt11align_val_tRKSt9nothrow_t",
 };
 

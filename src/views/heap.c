@@ -93,9 +93,9 @@ static void add_fact(struct document *document, const char *key, struct cell cel
 
 static void add_sentence(struct document *document, const char *title, struct heap_amount amount, const char *rest)
 {
-    SCOPED_FREE char *text = xformat("%s in %s %s%s", format_amount(amount.bytes, "bytes").text,
-                                     format_amount(amount.blocks, "count").text,
-                                     amount.blocks == 1 ? "block" : "blocks", rest);
+    SCOPED_FREE char *text =
+        xformat("%s in %s %s%s", format_amount(amount.bytes, "bytes").text, format_amount(amount.blocks, "count").text,
+                amount.blocks == 1 ? "block" : "blocks", rest);
     vec_push(&document->facts, (struct document_fact){title, title, text_cell(document_keep(document, text))});
 }
 

@@ -155,8 +155,8 @@ static void print_lane(struct printer *printer, const struct table *table, const
 {
     if (lane->style >= STYLE_SHARE) {
         struct formatted share = format_share(cell.number, table->whole);
-        print_cell(printer, ink_of_share(cell.number, table->whole), cell.type == CELL_NONE ? cell : text_cell(share.text),
-                   SHARE_WIDTH, true);
+        print_cell(printer, ink_of_share(cell.number, table->whole),
+                   cell.type == CELL_NONE ? cell : text_cell(share.text), SHARE_WIDTH, true);
         if (lane->style == STYLE_SHARE)
             return;
         printer->owed_spaces = 1;

@@ -41,7 +41,8 @@ struct error *summary_print_heap(struct printer *printer, struct experiment *exp
                   format_amount(totals.peak, "bytes").text);
     if (totals.leaked.blocks)
         buffer_format(&text, "Not freed: %s in %s %s (--view leaks).", format_amount(totals.leaked.bytes, "bytes").text,
-                      format_amount(totals.leaked.blocks, "count").text, totals.leaked.blocks == 1 ? "block" : "blocks");
+                      format_amount(totals.leaked.blocks, "count").text,
+                      totals.leaked.blocks == 1 ? "block" : "blocks");
     else
         buffer_append_text(&text, "No leaks.");
     printer_end_line(printer);

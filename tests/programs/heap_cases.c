@@ -1,4 +1,5 @@
-/* `heap_cases CASE...` runs the cases in turn. What each does to the heap is told beside it. Build with -fno-builtin. */
+/* `heap_cases CASE...` runs the cases in turn. What each does to the heap is told beside it. Build with -fno-builtin.
+ */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -200,13 +201,16 @@ CASE frees(void)
 
 int main(int argc, char **argv)
 {
-#define ENTRY(name) {#name, name}
+#define ENTRY(name) \
+    {               \
+#name, name \
+    }
     static const struct {
         const char *name;
         void (*run)(void);
-    } CASES[] = {ENTRY(failures), ENTRY(peak),    ENTRY(temporaries), ENTRY(mappings), ENTRY(lose),
-                 ENTRY(forks),    ENTRY(execs),   ENTRY(runtime),     ENTRY(threads),  ENTRY(tiny),
-                 ENTRY(growing),  ENTRY(dies),    ENTRY(waits),       ENTRY(frees)};
+    } CASES[] = {ENTRY(failures), ENTRY(peak),  ENTRY(temporaries), ENTRY(mappings), ENTRY(lose),
+                 ENTRY(forks),    ENTRY(execs), ENTRY(runtime),     ENTRY(threads),  ENTRY(tiny),
+                 ENTRY(growing),  ENTRY(dies),  ENTRY(waits),       ENTRY(frees)};
     for (int i = 1; i < argc; i++)
         for (size_t at = 0; at < sizeof CASES / sizeof *CASES; at++)
             if (strcmp(argv[i], CASES[at].name) == 0)

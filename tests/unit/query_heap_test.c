@@ -82,7 +82,10 @@ static void leaks_and_the_peak_are_those_of_the_model(void **state)
 
 static void malformed_rows_are_refused(void **state)
 {
-#define BYTES(literal) {(const uint8_t *)(literal), sizeof(literal) - 1}
+#define BYTES(literal)                                  \
+    {                                                   \
+        (const uint8_t *)(literal), sizeof(literal) - 1 \
+    }
     static const struct heap_row ROWS[] = {
         {.sites = BYTES("\x7f\x00")},
         {.sites = BYTES("\x01\x7e")},
