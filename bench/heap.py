@@ -44,7 +44,8 @@ def thread_figures(bench: Bench, program: str) -> Iterator[Figure]:
     one, eight = added("1"), added("8")
     limit = 1.3 * one.median
     yield Figure("  CPU time added to 1 thread", one)
-    yield Figure("  CPU time added to 8 threads", eight, None, f"<= 1.3 times = {NS.show(limit)}", eight.median <= limit)
+    yield Figure("  CPU time added to 8 threads", eight, None, f"<= 1.3 times = {NS.show(limit)}",
+                 eight.median <= limit)
     yield Figure("  the recorder's CPU time", Series((run.tool_cpu / PAIRS for run in runs["sonde 1"]), NS))
 
 

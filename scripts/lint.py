@@ -22,6 +22,7 @@ TIDY_PASSES = CLANG_BUILD / "tidy-passes"
 
 # For the programs that tests and benchmarks compile themselves. They are written for gcc's attributes.
 LOOSE_FLAGS = ["-Wall", "-Wextra", "-Wno-unknown-attributes", "-O2"]
+GCC_DIALECT = ["-std=gnu++17", "-fsized-deallocation"]
 
 Check = Callable[[list[Path]], Iterable[str]]
 
@@ -84,7 +85,7 @@ def check_tidy(files: list[Path]) -> Iterator[str]:
     TIDY_PASSES.mkdir(exist_ok=True)
 
     def tidy(file: Path) -> list[str]:
-        flags = built.get(file.resolve(), LOOSE_FLAGS)
+        flags = built.get(file.resolve(), LOOSE_FLAGS + (GCC_DIALECT if file.suffix == ".cpp" else []))
         stamp = TIDY_PASSES / tidy_fingerprint(file, flags)
         found = [] if stamp.exists() else complaints("clang-tidy", "--quiet", file, "--", *flags)
         if not found:

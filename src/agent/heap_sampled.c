@@ -4,25 +4,63 @@
  * that call one another the innermost counts here: it voids the sample of any that it is within. */
 #include "agent/heap.h"
 
-/* A seat's `heap_words`. */
-enum {
-    TO_POINT,      /* the bytes before the next point */
-    AFTER_POINT,   /* from there to the end of its stretch */
-    RANDOM,        /* 0 until the thread's first allocation */
-    TO_POINT_THEN, /* at the latest sample */
+/* One thread's place among the points. */
+struct sampler {
+    uint64_t to_point;      /* the bytes before the next point */
+    uint64_t after_point;   /* from there to the end of its stretch */
+    uint64_t random;        /* 0 until the thread's first allocation */
+    uint64_t to_point_then; /* at the latest sample */
+    uint64_t is_in_call;    /* whose return is awaited, or was a moment ago */
+};
+_Static_assert(sizeof(struct sampler) <= sizeof(((struct wire_seat *)0)->heap_words), "a seat has room for a sampler");
+
+/* A call that is passed over costs what it misses in the caches, and finding the seat misses five times. So a thread
+ * keeps its sampler in the lane that its base leads to, unless another thread has come first. */
+enum { LANE_BITS = 6 };
+struct lane {
+    _Alignas(64) _Atomic uint64_t owner;
+    struct sampler sampler;
 };
 
-/* The sampled blocks that are live. A free looks only at `filled`, which is small enough to stay in the cache. A
- * bucket that has overflowed keeps a count for good, and all of its frees are recorded. */
-enum { BUCKET_BITS = 15, BUCKET_SIZE = 8 };
+/* The sampled blocks that are live are in buckets. A bucket that has overflowed keeps a count for good, and all of its
+ * frees are recorded. */
+enum { BUCKET_BITS = 15, BUCKET_SIZE = 8, BUCKET_GROUPS = 2048 };
 static _Atomic uint8_t filled[1 << BUCKET_BITS];
 static _Atomic bool has_overflowed[1 << BUCKET_BITS];
 static _Atomic uint64_t buckets[1 << BUCKET_BITS][BUCKET_SIZE];
+
+/* All that most calls look at. */
+static struct {
+    bool has_lanes;
+    _Atomic uint8_t filled_by_group[BUCKET_GROUPS];
+    struct lane lanes[1 << LANE_BITS];
+} hot __attribute__((aligned(ARCH_PAGE_SIZE)));
+
+__attribute__((always_inline)) static inline struct lane *lane_of(uint64_t base)
+{
+    return &hot.lanes[(uint32_t)(base >> 12) * 0x9e3779b1U >> (32 - LANE_BITS)];
+}
+
+static struct sampler *sampler_of(struct wire_seat *seat)
+{
+    struct lane *lane = lane_of(seat->thread_base);
+    uint64_t nobody = 0;
+    if (!lane->owner && probe_session->base_source == BASE_BY_REGISTER &&
+        atomic_compare_exchange_strong(&lane->owner, &nobody, seat->thread_base))
+        hot.has_lanes = true;
+    return seat->thread_base && lane->owner == seat->thread_base ? &lane->sampler : (struct sampler *)seat->heap_words;
+}
 
 /* Blocks that are used together lie together, and so share a line of the cache here. */
 __attribute__((always_inline)) static inline uint32_t bucket_of(uint64_t address)
 {
     return (uint32_t)((address >> 7) + (address >> 12) + (address >> 22)) % (1 << BUCKET_BITS);
+}
+
+__attribute__((always_inline)) static inline bool may_be_sampled(uint64_t address)
+{
+    uint32_t bucket = bucket_of(address);
+    return address && unlikely(hot.filled_by_group[bucket % BUCKET_GROUPS]) && filled[bucket];
 }
 
 static bool replace_in_bucket(uint32_t bucket, uint64_t old, uint64_t new)
@@ -38,43 +76,46 @@ static bool replace_in_bucket(uint32_t bucket, uint64_t old, uint64_t new)
 static void remember(uint64_t address)
 {
     uint32_t bucket = bucket_of(address);
-    if (replace_in_bucket(bucket, 0, address) || !atomic_exchange(&has_overflowed[bucket], true))
+    if (replace_in_bucket(bucket, 0, address) || !atomic_exchange(&has_overflowed[bucket], true)) {
         filled[bucket]++;
+        hot.filled_by_group[bucket % BUCKET_GROUPS]++;
+    }
 }
 
 /* Returns whether the block may have been sampled. */
 static bool forget(uint64_t address)
 {
     uint32_t bucket = bucket_of(address);
-    if (!address || !filled[bucket])
+    if (!may_be_sampled(address))
         return false;
     if (!replace_in_bucket(bucket, address, 0))
         return has_overflowed[bucket];
     filled[bucket]--;
+    hot.filled_by_group[bucket % BUCKET_GROUPS]--;
     return true;
 }
 
 /* Moves the next point into the following stretch. */
-static void draw_point(uint64_t *words)
+static void draw_point(struct sampler *sampler)
 {
-    words[RANDOM] = words[RANDOM] * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    uint64_t place = (words[RANDOM] >> 40) % HEAP_STRETCH;
-    words[TO_POINT] += words[AFTER_POINT] + place;
-    words[AFTER_POINT] = HEAP_STRETCH - place;
+    sampler->random = sampler->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    uint64_t place = (sampler->random >> 40) % HEAP_STRETCH;
+    sampler->to_point += sampler->after_point + place;
+    sampler->after_point = HEAP_STRETCH - place;
 }
 
-static uint64_t pass_points(uint64_t *words, uint64_t size)
+static uint64_t pass_points(struct sampler *sampler, uint64_t size)
 {
-    if (!words[RANDOM]) {
-        words[RANDOM] = arch_ticks() * UINT64_C(0x9e3779b97f4a7c15) | 1;
-        draw_point(words);
+    if (!sampler->random) {
+        sampler->random = arch_ticks() * UINT64_C(0x9e3779b97f4a7c15) | 1;
+        draw_point(sampler);
     }
     if (heap_is_always_sampled(size))
         return 1;
     uint64_t points = 0;
-    for (; words[TO_POINT] < size + HEAP_PADDING; points++)
-        draw_point(words);
-    words[TO_POINT] -= size + HEAP_PADDING;
+    for (; sampler->to_point < size + HEAP_PADDING; points++)
+        draw_point(sampler);
+    sampler->to_point -= size + HEAP_PADDING;
     return points;
 }
 
@@ -84,9 +125,11 @@ static void on_allocated(struct wire_seat *seat, const struct pending_call *call
     uint64_t old_block = call->values[CALL_RESIZED_BLOCK];
     enum heap_event_kind kind = old_block ? HEAP_EVENT_RESIZED : HEAP_EVENT_ALLOCATED;
     block.points = call->values[CALL_POINTS];
+    struct sampler *sampler = sampler_of(seat);
+    sampler->is_in_call = seat->pending_count > 1;
     if (block.address && block.points) {
         remember(block.address);
-        seat->heap_words[TO_POINT_THEN] = seat->heap_words[TO_POINT];
+        sampler->to_point_then = sampler->to_point;
         hook_write(seat, kind, &block, sizeof block, &call->place);
     } else if (old_block && heap_resize_has_failed(block, was_left)) {
         remember(old_block);
@@ -105,18 +148,20 @@ static void void_outer_samples(struct wire_seat *seat, const struct probe_regist
             seat->pending[i].values[CALL_POINTS] = 0;
 }
 
-static struct heap_payload describe_release(const struct wire_seat *seat, uint64_t address)
+static struct heap_payload describe_release(const struct sampler *sampler, uint64_t address)
 {
-    return (struct heap_payload){address, seat->heap_words[TO_POINT] != seat->heap_words[TO_POINT_THEN]};
+    return (struct heap_payload){address, sampler->to_point != sampler->to_point_then};
 }
 
 static void enter_allocator(struct wire_seat *seat, struct probe_registers *registers, enum heap_form form)
 {
+    struct sampler *sampler = sampler_of(seat);
     void_outer_samples(seat, registers);
     struct heap_request request = heap_read_request(form, registers->arguments);
-    struct heap_payload release = describe_release(seat, forget(request.old_block) ? request.old_block : 0);
-    uint64_t points = pass_points(seat->heap_words, request.size);
+    struct heap_payload release = describe_release(sampler, forget(request.old_block) ? request.old_block : 0);
+    uint64_t points = pass_points(sampler, request.size);
     struct pending_call *call = points || release.address ? heap_await(seat, registers, form, on_allocated) : NULL;
+    sampler->is_in_call = seat->pending_count != 0;
     if (call) {
         call->values[CALL_RESIZED_BLOCK] = release.address;
         call->values[CALL_POINTS] = points;
@@ -136,20 +181,32 @@ __attribute__((used)) static void on_entry(struct probe_registers *registers)
     } else if (form != HEAP_FREE) {
         enter_allocator(seat, registers, form);
     } else if (forget(registers->arguments[0])) {
-        struct heap_payload release = describe_release(seat, registers->arguments[0]);
+        struct heap_payload release = describe_release(sampler_of(seat), registers->arguments[0]);
         hook_write(seat, HEAP_EVENT_FREED, &release, sizeof release, NULL);
     }
 }
 ARCH_DEFINE_ROUTINE(probe_heap_sample_slowly, on_entry);
 
+__attribute__((always_inline)) static inline struct sampler *find_sampler_quickly(void)
+{
+    if (likely(hot.has_lanes)) {
+        uint64_t base = arch_thread_base();
+        struct lane *lane = lane_of(base);
+        if (likely(atomic_load_explicit(&lane->owner, memory_order_relaxed) == base))
+            return &lane->sampler;
+    }
+    struct wire_seat *seat = seat_cached();
+    return seat ? (struct sampler *)seat->heap_words : NULL;
+}
+
 /* Returns whether the call is done with. */
 __attribute__((always_inline)) static inline bool pass_over(uint64_t size)
 {
-    struct wire_seat *seat = seat_cached();
-    if (unlikely(!seat || seat->pending_count || heap_is_always_sampled(size) ||
-                 seat->heap_words[TO_POINT] < size + HEAP_PADDING))
+    struct sampler *sampler = find_sampler_quickly();
+    if (unlikely(!sampler || sampler->is_in_call || heap_is_always_sampled(size) ||
+                 sampler->to_point < size + HEAP_PADDING))
         return false;
-    seat->heap_words[TO_POINT] -= size + HEAP_PADDING;
+    sampler->to_point -= size + HEAP_PADDING;
     return true;
 }
 
@@ -159,7 +216,7 @@ __attribute__((used)) ARCH_LEAN_ROUTINE static bool can_skip_allocator(uint64_t 
     uint64_t size = first;
     if (form == HEAP_CALLOC && (first | second) <= UINT32_MAX)
         size = first * second;
-    else if (form == HEAP_REALLOC && !filled[bucket_of(first)])
+    else if (form == HEAP_REALLOC && !may_be_sampled(first))
         size = second;
     else if (form != HEAP_MALLOC)
         return false;
@@ -169,6 +226,6 @@ ARCH_DEFINE_FILTERED_ROUTINE(probe_heap_sample, can_skip_allocator, probe_heap_s
 
 __attribute__((used)) ARCH_LEAN_ROUTINE static bool can_skip_free(uint64_t address)
 {
-    return !address || !filled[bucket_of(address)];
+    return !may_be_sampled(address);
 }
 ARCH_DEFINE_FILTERED_ROUTINE(probe_heap_sample_free, can_skip_free, probe_heap_sample_slowly);

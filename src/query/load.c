@@ -138,10 +138,9 @@ static struct error *add_experiment(struct loader *loader, struct experiment *ex
     if (query->filters.has_ranks)
         return error_advise(error_create("%s has no ranks: it is not a recording of an MPI job", experiment->path),
                             "Choose processes with --process.");
-    if (query->detail == PROFILE_FUNCTIONS || query->detail == PROFILE_CALLS || is_of_locks(query) ||
-        filters_have_term(&query->filters, TERM_FOCUS))
-        name_missing_frames(experiment);
-    else if (is_of_heap(query) || metric_is_derived(experiment_find_metric(experiment, profile->metric)))
+    if (query->detail == PROFILE_FUNCTIONS || query->detail == PROFILE_CALLS ||
+        filters_have_term(&query->filters, TERM_FOCUS) || is_of_heap(query) || is_of_locks(query) ||
+        metric_is_derived(experiment_find_metric(experiment, profile->metric)))
         name_missing_frames(experiment);
 
     SCOPED(selection_deinit) struct selection selection = {0};

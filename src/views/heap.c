@@ -113,7 +113,7 @@ struct error *build_leaks(const struct view_request *request, struct document *d
     add_sentence(document, "Not freed", stats->leaked, "");
     if (stats->kept_by_runtime.blocks)
         add_sentence(document, "Left out", stats->kept_by_runtime, " of the runtimes' own (--metric runtime-bytes)");
-    size_t limit = request->has_own_limit ? request->limit : MAX(request->limit / (DEPTH - 1), 1);
+    size_t limit = request->has_own_limit ? request->limit : MAX(request->limit / DEPTH, 1);
     add_holders_for_people(request, document, "Leaked", limit, request->limit == UNLIMITED ? SIZE_MAX : DEPTH);
     return NULL;
 }

@@ -159,7 +159,7 @@ static void print_lane(struct printer *printer, const struct table *table, const
                    cell.type == CELL_NONE ? cell : text_cell(share.text), SHARE_WIDTH, true);
         if (lane->style == STYLE_SHARE)
             return;
-        printer->owed_spaces = 1;
+        printer->owed_spaces -= GAP - 1;
     }
     print_cell(printer, lane->style == STYLE_FAINT ? INK_FAINT : INK_PLAIN, cell, lane->width, lane->is_numeric);
 }

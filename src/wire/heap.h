@@ -39,7 +39,7 @@ struct heap_payload {
 /* Sampling lays a thread's allocations end to end, and puts a point at a random place in each stretch of HEAP_STRETCH
  * bytes. A block that is as long as a stretch is always taken, and takes up no room. The padding gives tiny blocks
  * a chance, so that counts come out as well as bytes. */
-enum { HEAP_STRETCH = 64 * 1024, HEAP_PADDING = 64 };
+enum { HEAP_STRETCH = 128 * 1024, HEAP_PADDING = 192 };
 
 static inline bool heap_is_always_sampled(uint64_t size)
 {

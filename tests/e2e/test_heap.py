@@ -167,8 +167,8 @@ def test_allocators_that_cannot_be_seen_are_said_to_be(work):
 def test_samples_are_unbiased_where_allocators_call_one_another(work):
     recording = run_cases(work, "tiny", "growing", "peak", flags=SAMPLED)
     metrics = ("allocs", "alloc-bytes", "temporary-allocs", "leak-bytes")
-    assert under(recording, "tiny", *metrics) == pytest.approx((2e6, 80e6, 2e6, 0), rel=0.05)
-    assert under(recording, "growing", *metrics) == pytest.approx((80e3, 160e6, 60e3, 60e6), rel=0.2)
+    assert under(recording, "tiny", *metrics) == pytest.approx((2e6, 80e6, 2e6, 0), rel=0.08)
+    assert under(recording, "growing", *metrics) == pytest.approx((80e3, 160e6, 60e3, 60e6), rel=0.25)
     assert under(recording, "hold_most", "alloc-bytes") == (3000000,)
     assert any("estimates" in warning for warning in recording.info["warnings"])
 
@@ -177,7 +177,7 @@ def test_samples_are_unbiased_where_allocators_call_one_another(work):
 def test_samples_of_new_are_unbiased(work, allocator):
     _, recording = record(work, work.program("heap_new.cpp", *PLAIN), "churn", flags=SAMPLED,
                           env={"LD_PRELOAD": allocator})
-    assert under(recording, "churn", "allocs", "leaks") == pytest.approx((2e6, 0), rel=0.05)
+    assert under(recording, "churn", "allocs", "leaks") == pytest.approx((2e6, 0), rel=0.08)
 
 
 def test_counts_and_bytes_are_those_of_valgrind(work):
@@ -187,7 +187,7 @@ def test_counts_and_bytes_are_those_of_valgrind(work):
         INSERT INTO t SELECT i % 97, printf('%x', i * 40503) FROM n;
         CREATE INDEX ts ON t(s);
         SELECT length(group_concat(s)) FROM t GROUP BY k;""")
-    said = work.run("valgrind", "--run-libc-freeres=no", "--undef-value-errors=no", *command, timeout=120).check().stderr
+    said = work.run("valgrind", "--run-libc-freeres=no", "--undef-value-errors=no", *command).check().stderr
     found = re.search(r"at exit: (\d+) bytes.*usage: (\d+) allocs \d+ frees (\d+) bytes", said.replace(",", ""), re.S)
     _, recording = record(work, *command, flags=HEAP)
     assert (recording.total("runtime-bytes"), recording.total("allocs"), recording.total("alloc-bytes")) == tuple(

@@ -81,9 +81,9 @@ CASE own_entries()
 }
 #endif
 
-int main(int argc, char **)
+int main(int argc, char **argv)
 {
-    if (argc > 1) {
+    if (argc > 1 && *argv[1]) {
         churn();
         return 0;
     }
