@@ -135,7 +135,7 @@ def test_attach_sees_what_follows_it(work):
     target = work.start(work.program("heap_cases.c", *PLAIN), "lose", "waits", "frees", "failures", "waits", "tiny")
     target.read_line()
     recorder = work.start("sonde", "record", "-o", "x.sonde", *HEAP, "-p", str(target.pid))
-    wait_until(lambda: recorder.popen.poll() is not None or work.sonde("info", "x.sonde").status == 0)
+    assert b"Ctrl-C stops" in recorder.popen.stderr.readline()
     go_on(target)
     os.kill(recorder.pid, signal.SIGINT)
     assert "may yet be freed" in " ".join(recorder.finish().check().stderr.split())
