@@ -1,4 +1,5 @@
-/* Finds out what descriptors stand for. None of it runs for a call on a file or a connection that has been named. */
+/* Finds out what descriptors stand for. A call on one that has been named needs none of this, unless it has an
+ * address of its own. */
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <sys/socket.h>
