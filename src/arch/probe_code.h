@@ -128,8 +128,8 @@ static inline void arch_call_on_stack(void (*function)(void *argument), void *ar
 enum { ARCH_HWCAP2_THREAD_BASE = 2, ARCH_RETURN_OPCODE = 0xc3 };
 
 /* These two are one step for a signal handler, but not for another thread. */
-static inline uint64_t arch_local_fetch_add(uint64_t *word,
-                                            uint64_t amount) /* NOLINT(readability-non-const-parameter) */
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static inline uint64_t arch_local_fetch_add(uint64_t *word, uint64_t amount)
 {
     __asm__ volatile("xadd %0, %1" : "+r"(amount), "+m"(*word) : : "cc");
     return amount;
