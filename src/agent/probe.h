@@ -8,6 +8,7 @@
 #include "wire/probes.h"
 
 enum { SEAT_CACHE_BITS = 14 };
+#define SEAT_HASH_FACTOR 0x9e3779b1U
 
 enum thread_base_source {
     BASE_BY_KERNEL, /* slow, but the only safe way into a program that may have no thread pointer */
@@ -32,6 +33,8 @@ struct probe_session {
     _Atomic uint32_t descriptor_limit;
     _Atomic uint8_t descriptors[IO_MAX_DESCRIPTORS];
 };
+
+_Static_assert(offsetof(struct probe_session, has_thread_pointers) == 0, "see struct seat_path");
 
 /* Never NULL. */
 extern struct probe_session *probe_session __attribute__((visibility("hidden")));
@@ -70,7 +73,7 @@ void probes_offer_state(enum call_kind kind, int fd);
 
 static inline struct wire_seat **seat_cache_entry(struct probe_session *session, uint64_t base)
 {
-    return &session->seat_by_base[(uint32_t)base * 0x9e3779b1U >> (32 - SEAT_CACHE_BITS)];
+    return &session->seat_by_base[(uint32_t)base * SEAT_HASH_FACTOR >> (32 - SEAT_CACHE_BITS)];
 }
 
 static inline bool seat_is_of(const struct wire_seat *seat, uint64_t base)

@@ -21,20 +21,27 @@ static uint64_t time_calls(void (*function)(void), struct wire_seat *seat)
     return least;
 }
 
-static long time_prelude(enum probe_routine routine, struct wire_seat *seat)
+/* The function, its patched twin and the trampoline lie apart, as real ones do. */
+static long time_prelude(const struct cost_request *request, struct wire_seat *seat)
 {
     uint64_t *page = kernel_allocate(ARCH_PAGE_SIZE);
     if (!page)
         return -ENOMEM;
-    enum prelude_kind kind = routine == ROUTINE_COUNT ? PRELUDE_CALL : PRELUDE_DIVERT;
-    uint8_t *code = (uint8_t *)(page + 8);
-    page[0] = agent_probes.routines[routine];
-    prelude_write(kind, 0, (uint64_t)page, (uint64_t)code, code);
-    uint8_t *body = code + prelude_size(kind);
-    *body = ARCH_RETURN_OPCODE;
+    uint8_t *plain = (uint8_t *)page + 256;
+    uint8_t *patched = plain + 256;
+    uint8_t *code = patched + 256;
+    page[0] = agent_probes.routines[request->routine];
+    enum prelude_kind kind = request->routine == ROUTINE_COUNT ? PRELUDE_CALL : PRELUDE_DIVERT;
+    if (request->counts_in_line)
+        counter_write(&agent_probes.seat_path, 0, (uint64_t)page, (uint64_t)code, code);
+    else
+        prelude_write(kind, 0, (uint64_t)page, (uint64_t)code, code);
+    uint8_t *body = jump_write(patched, code + (request->counts_in_line ? COUNTER_ENTRY : 0));
+    jump_write(code + (request->counts_in_line ? COUNTER_SIZE : prelude_size(kind)), body);
+    *plain = *body = ARCH_RETURN_OPCODE;
     long result = SYSCALL(mprotect, (long)page, ARCH_PAGE_SIZE, PROT_READ | PROT_EXEC);
     if (result == 0)
-        result = (long)time_between(time_calls((void (*)(void))body, seat), time_calls((void (*)(void))code, seat));
+        result = (long)time_between(time_calls((void (*)(void))plain, seat), time_calls((void (*)(void))patched, seat));
     kernel_unmap(page, ARCH_PAGE_SIZE);
     return result;
 }
@@ -58,7 +65,7 @@ long probes_measure(const struct cost_request *request)
     probe_session = &bench->session;
     long result = stubs_make(16);
     if (result == 0)
-        result = time_prelude(request->routine, &bench->seat);
+        result = time_prelude(request, &bench->seat);
     probes_forget_session();
     kernel_unmap(bench, sizeof *bench);
     return result;

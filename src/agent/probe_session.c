@@ -53,6 +53,9 @@ void probes_init(bool is_preloaded)
     routines[ROUTINE_LOCK_SIGNAL] = (uint64_t)probe_lock_signal;
     routines[ROUTINE_LOCK_FORGET] = (uint64_t)probe_lock_forget;
     agent_probes.address = (uint64_t)&agent_probes;
+    agent_probes.seat_path =
+        (struct seat_path){(uint64_t)&probe_session, offsetof(struct probe_session, seat_by_base), SEAT_HASH_FACTOR,
+                           32 - SEAT_CACHE_BITS, offsetof(struct wire_seat, counts)};
     agent_probes.entry = (uint64_t)agent_enter;
     agent_probes.code_start = (uint64_t)__ehdr_start;
     agent_probes.code_end = (uint64_t)__etext;

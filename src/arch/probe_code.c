@@ -1,27 +1,6 @@
 #include "arch/probe_code.h"
 
-struct writer {
-    uint8_t *at;
-    uint64_t address; /* where `at` will be */
-};
-
-static void put(struct writer *out, uint64_t value, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        *out->at++ = (uint8_t)(value >> 8 * i);
-    out->address += size;
-}
-
-static void put_bytes(struct writer *out, const char *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        put(out, (uint8_t)bytes[i], 1);
-}
-
-#define PUT(out, literal) put_bytes(out, literal, sizeof(literal) - 1)
-
-/* An instruction that ends in the distance to `target`. */
-#define PUT_RELATIVE(out, literal, target) (PUT(out, literal), put(out, (target) - ((out)->address + 4), 4))
+#include "arch/code_writer.h"
 
 enum { PUSH_SIZE = 5, DROP_SIZE = 5, REPLACE_SIZE = 13 };
 
@@ -34,7 +13,7 @@ size_t prelude_size(enum prelude_kind kind)
 
 void prelude_write(enum prelude_kind kind, uint32_t operand, uint64_t routine, uint64_t address, uint8_t *code)
 {
-    struct writer out = {code, address};
+    struct code_writer out = {code, address};
     if (kind == PRELUDE_REPLACE) {
         PUT_RELATIVE(&out, "\x48\x8d\x15", address + REPLACE_SIZE); /* lea end(%rip), %rdx */
         PUT_RELATIVE(&out, "\xff\x25", routine);                    /* jmp *routine(%rip) */
@@ -53,10 +32,17 @@ uint32_t prelude_pushed(enum prelude_kind kind, uint32_t offset)
     return kind != PRELUDE_REPLACE && offset >= PUSH_SIZE && offset <= PRELUDE_CALL_END ? ARCH_WORD_SIZE : 0;
 }
 
+uint8_t *jump_write(uint8_t *code, const uint8_t *target)
+{
+    struct code_writer out = {code, (uint64_t)code};
+    PUT_RELATIVE(&out, "\xe9", (uint64_t)target);
+    return out.at;
+}
+
 void stub_pool_write(uint8_t *pool, uint64_t count, uint64_t data, uint64_t exit_routine)
 {
     uint64_t start = (uint64_t)pool;
-    struct writer out = {pool, start};
+    struct code_writer out = {pool, start};
     PUT(&out, "\x50");                                 /* push %rax */
     PUT_RELATIVE(&out, "\xff\x15", start + 16);        /* call *exit_routine(%rip) */
     PUT(&out, "\x58\xc3\xcc\xcc\xcc\xcc\xcc\xcc\xcc"); /* pop %rax; ret */
@@ -71,7 +57,7 @@ void stub_pool_write(uint8_t *pool, uint64_t count, uint64_t data, uint64_t exit
 }
 
 /* Pushes the distance from the first stub to the pc: breg16 0, const8u first, minus, const1u STUB_SIZE. */
-static void put_stub_position(struct writer *out, uint64_t first)
+static void put_stub_position(struct code_writer *out, uint64_t first)
 {
     PUT(out, "\x80\x00\x0e");
     put(out, first, 8);
@@ -81,7 +67,7 @@ static void put_stub_position(struct writer *out, uint64_t first)
 
 /* Unwinders tell frames apart by their CFAs, so a stub's frame must not be empty: its CFA lies one word above the
  * caller's stack pointer. */
-static void put_stub_rules(struct writer *out, uint64_t first, uint64_t data)
+static void put_stub_rules(struct code_writer *out, uint64_t first, uint64_t data)
 {
     enum { POSITION_SIZE = 14 };
     PUT(out, "\x0f"); /* def_cfa_expression: rsp + 8, and 8 more while the stack holds the return address */
@@ -102,7 +88,7 @@ static void put_stub_rules(struct writer *out, uint64_t first, uint64_t data)
 }
 
 /* Pads a record with nops, and fills in its length. */
-static void end_record(struct writer *out, struct writer start)
+static void end_record(struct code_writer *out, struct code_writer start)
 {
     while ((out->address - start.address) % ARCH_WORD_SIZE)
         put(out, 0, 1);
@@ -115,9 +101,9 @@ void stub_pool_describe(uint8_t frames[POOL_FRAMES_SIZE], uint64_t pool, uint64_
     enum { HEADER_SIZE = 24 };
     uint64_t header = (uint64_t)frames;
     uint64_t first = stub_address(pool, 0);
-    struct writer out = {frames + HEADER_SIZE, header + HEADER_SIZE};
+    struct code_writer out = {frames + HEADER_SIZE, header + HEADER_SIZE};
 
-    struct writer cie = out;
+    struct code_writer cie = out;
     put(&out, 0, 8);
     PUT(&out, "\x01zPR\x00\x01\x78\x10"); /* version, augmentation, alignments, return column */
     PUT(&out, "\x0a\x00");                /* augmentation data: the personality routine as it is, */
@@ -125,7 +111,7 @@ void stub_pool_describe(uint8_t frames[POOL_FRAMES_SIZE], uint64_t pool, uint64_
     PUT(&out, "\x1b"); /* and addresses as 4-byte distances */
     end_record(&out, cie);
 
-    struct writer fde = out;
+    struct code_writer fde = out;
     put(&out, 0, 4);
     put(&out, out.address - cie.address, 4);
     put(&out, first - out.address, 4);
@@ -135,7 +121,7 @@ void stub_pool_describe(uint8_t frames[POOL_FRAMES_SIZE], uint64_t pool, uint64_
     end_record(&out, fde);
     put(&out, 0, 4);
 
-    out = (struct writer){frames, header};
+    out = (struct code_writer){frames, header};
     PUT(&out, "\x01\x1b\x03\x3b"); /* version and encodings */
     put(&out, cie.address - out.address, 4);
     put(&out, 1, 4);

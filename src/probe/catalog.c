@@ -276,11 +276,15 @@ static void warn_of_unhooked_program(const struct choice *choice)
 static void size_preludes(struct selection *selection)
 {
     for (size_t i = 0; i < selection->sites.count; i++) {
-        const struct site *site = &selection->sites.items[i];
+        struct site *site = &selection->sites.items[i];
         struct site_request *request = &selection->requests.items[i];
+        site->counts_in_line = site->hook == NO_HOOK && site->probe != ID_NONE && site->routine == ROUTINE_COUNT &&
+                               selection->probe_count <= MAX_COUNTERS_IN_LINE;
         if (site->hook != NO_HOOK)
             request->prelude_size += (uint32_t)prelude_size(site_prelude_kind(site->hook));
-        if (site->probe != ID_NONE)
+        if (site->counts_in_line)
+            *request = (struct site_request){request->function, COUNTER_SIZE, COUNTER_ENTRY};
+        else if (site->probe != ID_NONE)
             request->prelude_size += (uint32_t)prelude_size(site_prelude_kind(site->routine));
         const uint64_t words[] = {request->function.address, id_pair(site->routine, site->operand),
                                   id_pair(site->hook, site->hook_operand)};

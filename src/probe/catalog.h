@@ -38,6 +38,8 @@ struct probe {
 
 /* What the choice of hooks depends on. */
 enum { IS_PROGRAM = 1, IS_STATIC = 2, IS_PRELOADED = 4, CIRCUMSTANCES = 8 };
+/* In an object with more probes, counters in line would crowd the processor's caches. */
+enum { MAX_COUNTERS_IN_LINE = 512 };
 enum { NO_HOOK = ROUTINE_KINDS };
 
 struct site {
@@ -46,6 +48,7 @@ struct site {
     uint32_t operand;
     uint32_t hook; /* a routine, whose prelude comes first, or NO_HOOK */
     uint32_t hook_operand;
+    bool counts_in_line;
 };
 
 static inline bool site_serves_unwinders(const struct site *site)

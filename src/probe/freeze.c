@@ -197,15 +197,18 @@ void freeze_undo(struct freeze *freeze, const change_list *changes)
 
 static uint64_t note_if_inside(const struct rerouting *self, uint64_t pc)
 {
-    const struct address_range *range = self->subject;
-    *self->was_found |= pc >= range->start && pc < range->end;
+    const struct agent_probes *state = self->subject;
+    uint8_t code[COUNTER_SIZE];
+    *self->was_found |= (pc >= state->code_start && pc < state->code_end) ||
+                        (tracee_read(&self->freeze->errand.tracee, pc - sizeof code, code, sizeof code) &&
+                         counter_is_under_way(&state->seat_path, code, sizeof code));
     return pc;
 }
 
-bool freeze_finds_thread_in(struct freeze *freeze, struct address_range range)
+bool freeze_finds_thread_in(struct freeze *freeze, const struct agent_probes *state)
 {
     bool was_found = false;
-    reroute_threads(&(struct rerouting){note_if_inside, freeze, &range, &was_found});
+    reroute_threads(&(struct rerouting){note_if_inside, freeze, state, &was_found});
     return was_found;
 }
 

@@ -25,7 +25,7 @@ bool freeze_apply(struct freeze *freeze, const struct region *region);
 /* Of these changes, undoes those that are in place, last first. */
 void freeze_undo(struct freeze *freeze, const change_list *changes);
 
-/* Whether a thread runs in the range, or a signal handler has interrupted it there. */
-bool freeze_finds_thread_in(struct freeze *freeze, struct address_range range);
+/* Whether a thread runs in that agent or uses its memory, or a signal handler has interrupted it there. */
+bool freeze_finds_thread_in(struct freeze *freeze, const struct agent_probes *state);
 /* How many return addresses on all stacks are those of stubs. If it `must_replace` them, the real ones are put back. */
 size_t freeze_find_stubs(struct freeze *freeze, const struct stub_pool *pool, bool must_replace);

@@ -40,11 +40,15 @@ static size_t read_unpatched(void *context, uint64_t address, void *data, size_t
     return size;
 }
 
+static uint64_t routine_word(const struct making *making, enum probe_routine routine)
+{
+    return making->address + offsetof(struct region_header, routines) + routine * sizeof(uint64_t);
+}
+
 static size_t write_one_prelude(const struct making *making, enum probe_routine routine, uint32_t operand,
                                 uint64_t address, uint8_t *code)
 {
-    uint64_t word = making->address + offsetof(struct region_header, routines) + routine * sizeof(uint64_t);
-    prelude_write(site_prelude_kind(routine), operand, word, address, code);
+    prelude_write(site_prelude_kind(routine), operand, routine_word(making, routine), address, code);
     return prelude_size(site_prelude_kind(routine));
 }
 
@@ -53,7 +57,9 @@ static void write_prelude(void *context, size_t index, uint64_t address, uint8_t
     const struct making *making = context;
     const struct site *site = &making->request->selection->sites.items[index];
     size_t size = site->hook == NO_HOOK ? 0 : write_one_prelude(making, site->hook, site->hook_operand, address, code);
-    if (site->probe != ID_NONE)
+    if (site->counts_in_line)
+        counter_write(&making->request->state->seat_path, site->operand, routine_word(making, ROUTINE_COUNT), address, code);
+    else if (site->probe != ID_NONE)
         write_one_prelude(making, site->routine, site->operand, address + size, code + size);
 }
 

@@ -72,6 +72,8 @@ static bool lift_pool(struct veil *veil, struct registers *registers, struct sta
 
 static uint32_t pushed_in_prelude(const struct site *site, uint32_t offset)
 {
+    if (site->counts_in_line)
+        return counter_pushed(offset);
     if (site->hook != NO_HOOK) {
         enum prelude_kind kind = site_prelude_kind(site->hook);
         if (offset < prelude_size(kind))

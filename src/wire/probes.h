@@ -1,6 +1,7 @@
 /* What the recorder and its agents share about probes. docs/probes.md tells how the parts are used. */
 #pragma once
 
+#include "arch/probe_counter.h"
 #include "wire/calls.h"
 #include "wire/events.h"
 #include "wire/locks.h"
@@ -101,6 +102,7 @@ struct agent_probes {
     uint64_t code_start;
     uint64_t code_end;
     uint64_t is_preloaded;
+    struct seat_path seat_path;
     uint64_t layout;  /* the recorder's name for the probes that are in place */
     uint64_t failure; /* the errno value that stopped the last orders */
     uint64_t fetches; /* how often it has asked for orders and is done with them */
@@ -156,6 +158,7 @@ struct desk_settings {
 enum { COST_CALLS = 1000 };
 struct cost_request {
     enum probe_routine routine;
+    bool counts_in_line;
     const struct desk_settings *settings;
 };
 
@@ -264,6 +267,9 @@ struct wire_seat {
         };
     };
 };
+
+_Static_assert(offsetof(struct wire_seat, tid_in_libc) == 8 && offsetof(struct wire_seat, tid) == 16,
+               "see struct seat_path");
 
 static inline size_t wire_seat_offset(uint32_t seat)
 {
