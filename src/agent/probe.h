@@ -112,8 +112,8 @@ static inline uint64_t stub_hash(uint64_t return_address, uint64_t body)
 static inline bool stub_serves(uint64_t index, uint64_t return_address, uint64_t body)
 {
     const struct stub_data *data = (const struct stub_data *)agent_probes.pool.data + index;
-    return atomic_load_explicit(&data->return_address, memory_order_acquire) == return_address &&
-           atomic_load_explicit(&data->body, memory_order_relaxed) == body;
+    return likely(atomic_load_explicit(&data->return_address, memory_order_acquire) == return_address) &&
+           likely(atomic_load_explicit(&data->body, memory_order_relaxed) == body);
 }
 
 static inline bool is_in_stub(uint64_t address)
