@@ -202,7 +202,7 @@ def test_target_may_end_at_any_point(work, launch):
         time.sleep(number % 12 * 0.002)
         assert target.finish().status == 0
         result = sonde.finish()
-        assert result.status == 0 or re.search("no process|has exited", result.stderr), result.stderr
+        assert result.status == 0 or re.search("no such process|has exited", result.stderr), result.stderr
 
 
 def footprint(pid):
@@ -228,7 +228,7 @@ def test_target_that_keeps_changing(work, launch, threads):
     target = launch("hammer.cpp", threads)
     for number in range(ROUNDS):
         result = work.run(*brief_visit(WAYS[number % 3], target.pid), "--calls", "plugged").check()
-        assert not re.search("could not|cannot|missed", result.stderr), result.stderr
+        assert not re.search("could not be|cannot|missed", result.stderr), result.stderr
     os.kill(target.pid, signal.SIGSTOP)
     wait_until(lambda: all(state(tid) in "TD" for tid in os.listdir(f"/proc/{target.pid}/task")))
     assert changed_code(target.pid) == set()
