@@ -35,6 +35,7 @@ struct probes *probes_create(struct agents *agents, struct probes_listener liste
     probes->catalog.allows_traps = options.allows_traps;
     probes->catalog.settings = (struct desk_settings){options.mode, agents->settings.uses_ticks,
                                                       (getauxval(AT_HWCAP2) & ARCH_HWCAP2_THREAD_BASE) != 0};
+    agent_tables_init(&probes->agent_tables, agents->library_fd, agents->library_path);
     agents->probes = (struct probe_listener){probes, probes_answer};
     agent_hub_want_probes(agents->hub, true);
     return probes;
@@ -61,6 +62,7 @@ void probes_destroy(struct probes *probes)
     vec_deinit(&probes->layouts);
     id_map_deinit(&probes->process_by_pid);
     catalog_deinit(&probes->catalog);
+    agent_tables_deinit(&probes->agent_tables);
     free(probes);
 }
 
@@ -76,9 +78,11 @@ struct probes_status probes_status(const struct probes *probes)
 
 void probes_end_process(struct probes *probes, struct probed_process *process)
 {
-    if (!process->has_ended)
-        id_map_remove(&probes->process_by_pid, (uint64_t)process->pid);
+    if (process->has_ended)
+        return;
+    id_map_remove(&probes->process_by_pid, (uint64_t)process->pid);
     process->has_ended = true;
+    process->end = time_now();
 }
 
 void probes_tell_of_desk(struct probes *probes, const struct probed_process *process, enum desk_moment moment)
@@ -246,9 +250,8 @@ void probes_read_seats(struct probes *probes)
     }
 }
 
-static void bury(struct probes *probes, size_t index)
+static void read_for_last_time(struct probes *probes, const struct probed_process *process)
 {
-    struct probed_process *process = probes->processes.items[index];
     if (process->desk) {
         desk_update(process->desk);
         vec_for(seat, &process->desk->seats)
@@ -256,6 +259,7 @@ static void bury(struct probes *probes, size_t index)
         probes_tell_of_desk(probes, process, DESK_IS_READ);
         vec_for(seat, &process->desk->seats) {
             seat->has_ended = true;
+            seat->program_end = process->end;
             if (seat->inner_tid)
                 probes->listener.on_seat(probes->listener.catalog.context, seat);
         }
@@ -264,10 +268,26 @@ static void bury(struct probes *probes, size_t index)
     if (process->desk && process->desk->shared->was_hindered)
         probes_warn(probes, "process %d entered a sandbox, which kept probes from some of its later calls",
                     process->pid);
-    destroy_process(probes, process);
-    vec_swap_remove(&probes->processes, index);
-    if (index < probes->processes.count && !probes->processes.items[index]->has_ended)
-        id_map_set(&probes->process_by_pid, (uint64_t)probes->processes.items[index]->pid, (uint32_t)index);
+}
+
+/* Processes keep their order, so that the programs of one are read in turn. */
+static void bury_ended(struct probes *probes)
+{
+    vec_for(process, &probes->processes)
+        if ((*process)->has_ended)
+            read_for_last_time(probes, *process);
+    size_t kept = 0;
+    for (size_t i = 0; i < probes->processes.count; i++) {
+        struct probed_process *process = probes->processes.items[i];
+        if (process->has_ended) {
+            destroy_process(probes, process);
+            continue;
+        }
+        if (kept != i)
+            id_map_set(&probes->process_by_pid, (uint64_t)process->pid, (uint32_t)kept);
+        probes->processes.items[kept++] = process;
+    }
+    probes->processes.count = kept;
 }
 
 static void call_roll(struct probes *probes, struct probed_process *process)
@@ -284,9 +304,7 @@ static void call_roll(struct probes *probes, struct probed_process *process)
 /* What is found to have ended is read once more in the next drain, by when the listener's owner has heard of it too. */
 void probes_drain(struct probes *probes)
 {
-    for (size_t i = probes->processes.count; i-- > 0;)
-        if (probes->processes.items[i]->has_ended)
-            bury(probes, i);
+    bury_ended(probes);
     probes_read_seats(probes);
     uint64_t now = time_now();
     if (now < probes->next_roll_call) {
@@ -349,26 +367,22 @@ void probes_detach(struct probes *probes)
     if (has_survivors)
         add_silent_children(probes);
     remove_from(probes, known);
-    while (probes->processes.count) {
-        probes_end_process(probes, *vec_last(&probes->processes));
-        bury(probes, probes->processes.count - 1);
-    }
+    vec_for(process, &probes->processes)
+        probes_end_process(probes, *process);
+    bury_ended(probes);
 }
 
 /* The last program that had begun in the process by then, or else its first. */
 static struct probed_process *find_program(const struct probes *probes, pid_t pid, uint64_t time)
 {
     uint32_t index = id_map_get(&probes->process_by_pid, (uint64_t)pid);
-    struct probed_process *best = index == ID_NONE ? NULL : probes->processes.items[index];
-    if (best && best->start <= time)
-        return best;
-    vec_for(entry, &probes->processes) {
-        struct probed_process *other = *entry;
-        if (other->pid == pid &&
-            (!best || (best->start > time ? other->start < best->start : other->start <= time && other->start > best->start)))
-            best = other;
-    }
-    return best;
+    if (index != ID_NONE && probes->processes.items[index]->start <= time)
+        return probes->processes.items[index];
+    struct probed_process *found = NULL;
+    vec_for(process, &probes->processes)
+        if ((*process)->pid == pid && (!found || (*process)->start <= time))
+            found = *process;
+    return found;
 }
 
 bool probes_have_entered(const struct probes *probes, pid_t pid, uint64_t since)
@@ -383,6 +397,7 @@ struct veil *probes_veil(struct probes *probes, pid_t pid, uint64_t time)
     if (!process)
         return NULL;
     process->veil.desk = process->desk ? process->desk->shared : NULL;
+    process->veil.tables = &probes->agent_tables;
     process->veil.layout = process->layout;
     process->veil.agent = (struct address_range){process->state.code_start, process->state.code_end};
     process->veil.pool = process->desk ? process->desk->shared->pool : process->state.pool;

@@ -8,6 +8,7 @@
 struct probed_process {
     pid_t pid;
     uint64_t start; /* when it was first heard of */
+    uint64_t end;
     struct agent_probes state; /* as its agent last told it */
     struct layout *layout;     /* NULL if it is not known */
     struct desk *desk;         /* NULL until it has probes */
@@ -28,6 +29,7 @@ struct probes {
     struct catalog catalog;
     struct pastime hub_service; /* answers the calls of agents */
     struct probes_status status;
+    struct agent_tables agent_tables;
     VEC(struct probed_process *) processes;
     struct id_map process_by_pid; /* those that have not ended */
     bool is_detaching;

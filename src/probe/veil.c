@@ -2,8 +2,22 @@
 
 #include "os/process.h"
 
-/* No routine of the agent has more than this on the stack, but for one that captures values. */
-#define ROUTINE_REACH (2 * KIB)
+/* A routine's own frame holds little but saved registers. */
+enum { ROUTINE_REACH = 256, MAX_AGENT_FRAMES = 24, RULE_CACHE_ENTRIES = 512 };
+
+void agent_tables_init(struct agent_tables *tables, int fd, const char *path)
+{
+    *tables = (struct agent_tables){.memory = xcalloc(1, rule_cache_size(RULE_CACHE_ENTRIES))};
+    tables->cache = rule_cache_init(tables->memory, RULE_CACHE_ENTRIES);
+    SCOPED(error_release) struct error *err = object_open_fd(fd, path, NULL, &tables->object);
+    tables->module = err ? NULL : object_unwind_module(tables->object);
+}
+
+void agent_tables_deinit(struct agent_tables *tables)
+{
+    object_release(&tables->object);
+    free(tables->memory);
+}
 
 void veil_deinit(struct veil *veil)
 {
@@ -99,11 +113,38 @@ static bool lift_trampoline(const struct veil *veil, struct registers *registers
     return false;
 }
 
+static bool is_in_agent(const struct veil *veil, uint64_t address)
+{
+    return address >= veil->agent.start && address < veil->agent.end;
+}
+
+static bool find_agent_code(void *context, struct run_address address, struct code_region *region)
+{
+    const struct veil *veil = context;
+    *region = (struct code_region){veil->agent.start, veil->agent.end, veil->agent.start, veil->tables->module};
+    return is_in_agent(veil, address.value);
+}
+
+/* The stack pointer of the agent's outermost frame. The inner ones may hold stale addresses of preludes. */
+static uint64_t climb_agent(struct veil *veil, const struct registers *registers, struct stack_window stack)
+{
+    struct run_address addresses[MAX_AGENT_FRAMES];
+    uint64_t stack_pointers[MAX_AGENT_FRAMES];
+    struct frame_list frames = {addresses, 0, MAX_AGENT_FRAMES, stack_pointers};
+    struct walk walk;
+    walk_init(&walk, registers);
+    if (veil->tables->module)
+        walk_frames(&(struct unwinder){veil->tables->cache, veil, find_agent_code}, &walk, &stack, &frames);
+    while (frames.count && !is_in_agent(veil, addresses[frames.count - 1].value))
+        frames.count--;
+    return frames.count ? stack_pointers[frames.count - 1] : registers->values[ARCH_SP];
+}
+
 /* The routine's return address is the first word that points into a prelude or the pool's exit. */
 static bool lift_routine(struct veil *veil, struct registers *registers, struct stack_window stack)
 {
-    for (uint64_t distance = 0; distance < ROUTINE_REACH; distance += ARCH_WORD_SIZE) {
-        uint64_t sp = registers->values[ARCH_SP] + distance;
+    uint64_t start = climb_agent(veil, registers, stack);
+    for (uint64_t sp = start; sp - start < ROUTINE_REACH; sp += ARCH_WORD_SIZE) {
         struct registers caller = {0};
         registers_set(&caller, ARCH_PC, word_at(stack, sp));
         registers_set(&caller, ARCH_SP, sp + ARCH_WORD_SIZE);
@@ -120,8 +161,7 @@ static bool lift_routine(struct veil *veil, struct registers *registers, struct 
 
 bool veil_lift_registers(struct veil *veil, struct registers *registers, struct stack_window stack)
 {
-    uint64_t pc = registers->values[ARCH_PC];
-    if (pc >= veil->agent.start && pc < veil->agent.end)
+    if (is_in_agent(veil, registers->values[ARCH_PC]))
         return lift_routine(veil, registers, stack);
     bool is_in_prelude = false;
     return lift_pool(veil, registers, stack) || (lift_trampoline(veil, registers, &is_in_prelude) && is_in_prelude);

@@ -4,11 +4,24 @@
 #include "probe/layout.h"
 #include "unwind/walk.h"
 
-/* What is known of one process. The caller sets the first five fields, and zeroes the rest. */
+/* How to unwind the agent's own frames, in any process. A zeroed one can be deinitialised. */
+struct agent_tables {
+    struct object *object;
+    struct unwind_module *module; /* NULL if the file could not be read */
+    struct rule_cache *cache;
+    void *memory;
+};
+
+/* `fd` stays the caller's. */
+void agent_tables_init(struct agent_tables *tables, int fd, const char *path);
+void agent_tables_deinit(struct agent_tables *tables);
+
+/* What is known of one process. The caller sets the first six fields, and zeroes the rest. */
 struct veil {
     pid_t tid;
     const struct layout *layout;
     struct address_range agent;
+    const struct agent_tables *tables;
     struct stub_pool pool;
     const struct wire_desk *desk; /* may be NULL */
 

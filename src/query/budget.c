@@ -169,6 +169,11 @@ static void grant(struct slice *slice, uint64_t length)
         slice->granted[claim] = MIN(idle, claimed[claim]);
         idle -= slice->granted[claim];
     }
+    /* Short waits are stored in pools, which spread them more evenly than they came. */
+    if (claimed[CLAIM_MAIN_WAIT])
+        slice->granted[CLAIM_MAIN_WAIT] += idle;
+    else if (claimed[CLAIM_PREEMPTED])
+        slice->granted[CLAIM_PREEMPTED] += idle;
 }
 
 static struct error *divide(struct division *self)

@@ -40,17 +40,49 @@ struct thread *tasks_find_thread(struct tasks *tasks, pid_t pid, pid_t tid)
     return thread;
 }
 
+static const struct ended_thread *find_ended(const struct tasks *tasks, pid_t tid)
+{
+    for (size_t age = 1; age <= tasks->ended.count; age++) {
+        const struct ended_thread *ended = &tasks->ended.items[(tasks->ended_total - age) % REMEMBERED_THREADS];
+        if (ended->tid == tid)
+            return ended;
+    }
+    return NULL;
+}
+
+static void note_thread_end(struct tasks *tasks, struct ended_thread ended)
+{
+    add_fact(tasks, (struct fact_row){FACT_THREAD_END, ended.id, ended.time});
+    vec_resize(&tasks->ended, MIN(tasks->ended_total + 1, REMEMBERED_THREADS));
+    tasks->ended.items[tasks->ended_total++ % REMEMBERED_THREADS] = ended;
+}
+
 uint32_t tasks_recall_thread(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t *end)
 {
     const struct thread *thread = tasks_find_thread(tasks, pid, tid);
-    for (size_t age = 1; !thread && age <= tasks->ended.count; age++) {
-        const struct ended_thread *ended = &tasks->ended.items[(tasks->ended_total - age) % REMEMBERED_THREADS];
-        if (ended->tid == tid) {
-            *end = ended->time;
-            return ended->id;
-        }
-    }
-    return thread ? thread->id : 0;
+    const struct ended_thread *ended = thread ? NULL : find_ended(tasks, tid);
+    if (ended)
+        *end = ended->time;
+    return thread ? thread->id : ended ? ended->id : 0;
+}
+
+static uint32_t find_or_add_process_row(struct tasks *tasks, pid_t pid, uint64_t start, uint64_t end)
+{
+    const struct process *process = tasks_find_process(tasks, pid);
+    const struct ended_thread *first = process ? NULL : find_ended(tasks, pid);
+    if (process || first)
+        return process ? process->id : first->process;
+    uint32_t id = writer_add_process(tasks->ingest->writer, (struct process_row){(uint32_t)pid, 0, start});
+    add_fact(tasks, (struct fact_row){FACT_PROCESS_END, id, end});
+    return id;
+}
+
+uint32_t tasks_add_stranger(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t start, uint64_t end)
+{
+    uint32_t process = find_or_add_process_row(tasks, pid, start, end);
+    uint32_t id = writer_add_thread(tasks->ingest->writer, (struct thread_row){(uint32_t)tid, process, start});
+    note_thread_end(tasks, (struct ended_thread){tid, id, process, end});
+    return id;
 }
 
 void tasks_name_thread(struct tasks *tasks, struct thread *thread, const char *name, uint64_t time)
@@ -245,10 +277,7 @@ static void end_process(struct tasks *tasks, struct process *process, uint64_t t
 
 void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t time)
 {
-    add_fact(tasks, (struct fact_row){FACT_THREAD_END, thread->id, time});
-    vec_resize(&tasks->ended, MIN(tasks->ended_total + 1, REMEMBERED_THREADS));
-    tasks->ended.items[tasks->ended_total++ % REMEMBERED_THREADS] =
-        (struct ended_thread){thread->tid, thread->id, time};
+    note_thread_end(tasks, (struct ended_thread){thread->tid, thread->id, thread->process->id, time});
     uint32_t index = id_map_get(&tasks->thread_by_tid, (uint64_t)thread->tid);
     id_map_set(&tasks->thread_by_tid, (uint64_t)(*vec_last(&tasks->threads))->tid, index);
     id_map_remove(&tasks->thread_by_tid, (uint64_t)thread->tid);

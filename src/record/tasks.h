@@ -104,6 +104,7 @@ struct process {
 struct ended_thread {
     pid_t tid;
     uint32_t id;
+    uint32_t process; /* its row */
     uint64_t time;
 };
 
@@ -142,6 +143,8 @@ struct thread *tasks_add_thread(struct tasks *tasks, struct process *process, pi
                                 uint64_t time);
 /* Adds a thread whose birth was not seen, and if need be its process, with what /proc says of them. */
 struct thread *tasks_discover(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t time);
+/* The row for a thread that only an agent has told of, as one that is too short for the timer engine to see. */
+uint32_t tasks_add_stranger(struct tasks *tasks, pid_t pid, pid_t tid, uint64_t start, uint64_t end);
 /* Reads a process's mappings from /proc. */
 void tasks_scan_mappings(struct tasks *tasks, struct process *process, uint64_t time);
 

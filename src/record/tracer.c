@@ -122,10 +122,14 @@ static void on_seat(void *context, struct seat *seat)
         uint32_t row = tasks_recall_thread(&self->recording->tasks, seat->pid, seat->tid, &end);
         if (!row && !seat->has_ended && !self->is_finishing && self->now < thread->first_seen + STRANGER_PATIENCE)
             return;
-        thread->row = thread->is_known ? thread->row : row;
+        if (!thread->is_known)
+            thread->row = row ? row : tasks_add_stranger(&self->recording->tasks, seat->pid, seat->tid, thread->counted_until, self->now);
         thread->is_known = true;
     }
     take_records(self, seat, thread);
+    /* The thread may have gone on to make calls in another program. */
+    if (seat->program_end)
+        end = MIN(end, time_between(self->recording->origin, seat->program_end));
     uint64_t time = MIN(end, self->now);
     if (self->must_count || seat->has_ended)
         take_counts(self, seat, thread, time);

@@ -58,6 +58,19 @@ static const char *innermost_path(const struct experiment *experiment, uint32_t 
     return experiment->objects.items[experiment->frames.items[experiment->stacks.items[stack].frame].object].path;
 }
 
+static bool is_in_sonde(const struct experiment *experiment, uint32_t stack)
+{
+    for (; stack; stack = experiment->stacks.items[stack].parent) {
+        uint32_t frame = experiment->stacks.items[stack].frame;
+        const char *path = experiment->objects.items[experiment->frames.items[frame].object].path;
+        if (strcmp(path, MARKER_PROBE) == 0 || strcmp(path_base_name(path), "libsonde-agent.so") == 0)
+            return true;
+        if (*path == '/')
+            return false;
+    }
+    return false;
+}
+
 /* "read in load_config (helper)" */
 static void describe_wait(const struct experiment *experiment, const struct budget_item *item, struct buffer *text)
 {
@@ -68,6 +81,10 @@ static void describe_wait(const struct experiment *experiment, const struct budg
     }
     if (strcmp(innermost_path(experiment, experiment->stacks.items[item->stack].parent), MARKER_PROBE) == 0) {
         buffer_append_text(text, "for sonde, which was behind with the probes");
+        return;
+    }
+    if (is_in_sonde(experiment, item->stack)) {
+        buffer_append_text(text, "for sonde, to plan probes or to read what they wrote");
         return;
     }
     size_t prefix = strlen(MARKER_SYSCALL_PREFIX);

@@ -17,7 +17,8 @@ MIB = 1 << 20
 @pytest.mark.parametrize("way, link, flags, workers, steps", [
     ("races", "dynamic", "--count", 8, 1600000), ("races", "static", "--calls", 8, 1600000),
     ("churns", "dynamic", "--calls", 6000, 60000), ("churns", "static", "--count", 6000, 60000),
-    ("churns", "dynamic", "--engine timer --calls", 6000, 60000), ("ends_main_thread", "dynamic", "--calls", 3, 150),
+    ("churns", "dynamic", "--engine timer --calls", 6000, 60000), ("churns", "static", "--engine timer --calls", 6000, 60000),
+    ("ends_main_thread", "dynamic", "--calls", 3, 150),
 ])
 def test_threads(work, way, link, flags, workers, steps):
     recording = probe(work, f"{flags} worker {flags} step", build(work, "threads.c", *LINKS[link]), way)

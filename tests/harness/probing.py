@@ -25,6 +25,7 @@ def probe(work: Workspace, flags: str, *command: Word, **options: Any) -> Record
     result, recording = record(work, *command, flags=("--wait-all", *flags.split()), **options)
     assert (result.status, result.stdout) == (native.status, native.stdout), result.stderr
     assert recording.info["status"] == "complete"
+    assert sum(row["calls"] for row in recording.report("--view", "calls")["rows"]) == recording.total("calls")
     return recording
 
 
