@@ -87,6 +87,6 @@ void hub_call(enum call_kind kind, int argument, const char *name)
     for (int waits = 0; box->state == state && is_worth_waiting();) {
         waits += kernel_wait(&box->state, state, WAIT_SLICE) == -ETIMEDOUT;
         if (waits == MAX_WAITS)
-            hub->is_unresponsive = true;
+            hub->was_unresponsive = hub->is_unresponsive = true;
     }
 }

@@ -290,6 +290,10 @@ void call_trace_feed(struct call_trace *trace, const struct call_record *records
         return;
     call_clock_set(&trace->clock, clock, records, count);
     struct feed feed = {probes, probe_count, trace->clock};
+    /* The thread's earlier rows, of the program before an exec, must not be overlapped. */
+    int64_t first = trace->time || trace->steps.size ? 0 : call_clock_time(&feed.clock, records);
+    if (first > 0 && (uint64_t)first <= clock.time + MAX_LEAD)
+        trace->time = trace->row_time = (uint64_t)first;
     for (size_t done = 0; done < count; done += RECORDS_PER_BATCH) {
         take_records(trace, records + done, records + MIN(count, done + RECORDS_PER_BATCH), &feed);
         if (MAX(trace->steps.size, trace->values.size) >= ROW_SIZE)

@@ -108,9 +108,9 @@ static long begin_with(struct errand *errand, pid_t pid, pid_t tid, const struct
     return result;
 }
 
-long errand_begin(struct errand *errand, pid_t pid, const pid_t *preferred, size_t count)
+long errand_begin(struct errand *errand, pid_t pid, const pid_t *preferred, size_t count, const struct pastime *pastime)
 {
-    return begin_with(errand, pid, choose_thread(pid, preferred, count), NULL);
+    return begin_with(errand, pid, choose_thread(pid, preferred, count), pastime);
 }
 
 long errand_begin_anyhow(struct errand *errand, pid_t pid, const struct pastime *pastime)

@@ -141,6 +141,11 @@ size_t agent_hub_collect(struct agent_hub *hub, struct hub_call calls[WIRE_BOXES
     return count;
 }
 
+bool agent_hub_was_unresponsive(const struct agent_hub *hub)
+{
+    return hub->shared->was_unresponsive;
+}
+
 void agent_hub_answer(struct agent_hub *hub, const struct hub_call *call)
 {
     _Atomic uint32_t *state = &hub->shared->boxes[call->box].state;

@@ -29,3 +29,6 @@ void agent_hub_answer(struct agent_hub *hub, const struct hub_call *call);
 /* Makes the first word of the file a lifeline that holds until it is cut, or the recorder dies. NULL on failure. */
 struct lifeline *agent_hub_hold(struct agent_hub *hub, int fd);
 void agent_hub_cut(struct agent_hub *hub, struct lifeline *lifeline);
+
+/* Whether an agent has ever given up waiting for an answer. */
+bool agent_hub_was_unresponsive(const struct agent_hub *hub);

@@ -59,7 +59,7 @@ static uint64_t signal_bit(const struct visit *visit)
 static long begin_visit(struct visit *visit, struct agents *agents, pid_t pid, const pid_t *tids, size_t count)
 {
     *visit = (struct visit){agents, .link = agents_find(agents, pid)};
-    long result = errand_begin(&visit->errand, pid, tids, count);
+    long result = errand_begin(&visit->errand, pid, tids, count, &(struct pastime){agents_serve_probes, visit->agents});
     if (result != 0)
         return result;
     read_mappings(visit);

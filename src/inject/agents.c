@@ -153,6 +153,16 @@ void agents_drain(struct agents *agents)
     }
 }
 
+void agents_serve_probes(void *agents)
+{
+    struct agents *self = agents;
+    struct hub_call calls[WIRE_BOXES];
+    size_t count = self->probes.on_call ? agent_hub_collect(self->hub, calls) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (calls[i].call.pid > 0 && calls[i].call.kind >= CALL_OBJECTS)
+            self->probes.on_call(self->probes.context, &calls[i]);
+}
+
 void agents_set_paused(struct agents *agents, bool paused)
 {
     agents->is_paused = paused;

@@ -29,6 +29,7 @@ enum claim {
 struct slice {
     uint64_t claimed[CLAIM_COUNT];
     uint64_t granted[CLAIM_COUNT];
+    uint64_t gap; /* what is left of a slice that was recorded */
 };
 
 struct division {
@@ -169,11 +170,24 @@ static void grant(struct slice *slice, uint64_t length)
         slice->granted[claim] = MIN(idle, claimed[claim]);
         idle -= slice->granted[claim];
     }
-    /* Short waits are stored in pools, which spread them more evenly than they came. */
-    if (claimed[CLAIM_MAIN_WAIT])
-        slice->granted[CLAIM_MAIN_WAIT] += idle;
-    else if (claimed[CLAIM_PREEMPTED])
-        slice->granted[CLAIM_PREEMPTED] += idle;
+    slice->gap = busy || claimed[CLAIM_PREEMPTED] || claimed[CLAIM_MAIN_WAIT] ? idle : 0;
+}
+
+/* Short waits and time in the kernel are stored in pools, which spread them more evenly than they came. That crowds
+ * some slices and leaves gaps in others, so the gaps go to what was crowded out. */
+static void fill_gaps(struct division *self)
+{
+    uint64_t gaps = 0;
+    uint64_t denied = 0;
+    vec_for(slice, &self->slices) {
+        gaps += slice->gap;
+        for (enum claim claim = CLAIM_USER; claim <= CLAIM_MAIN_WAIT; claim++)
+            denied += time_between(slice->granted[claim], slice->claimed[claim]);
+    }
+    vec_for(slice, &self->slices)
+        for (enum claim claim = CLAIM_USER; claim <= CLAIM_MAIN_WAIT; claim++)
+            slice->granted[claim] +=
+                share_of(time_between(slice->granted[claim], slice->claimed[claim]), MIN(gaps, denied), denied);
 }
 
 static struct error *divide(struct division *self)
@@ -183,6 +197,7 @@ static struct error *divide(struct division *self)
     TRY(visit_all(self));
     for (size_t i = 0; i < self->slices.count; i++)
         grant(&self->slices.items[i], MIN(self->slice_time, budget->wall - i * self->slice_time));
+    fill_gaps(self);
     self->is_granted = true;
     TRY(visit_all(self));
 

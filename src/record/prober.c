@@ -106,6 +106,8 @@ void prober_finish(struct prober *prober)
         warn(prober, "%llu calls and returns were missed, by threads in a sandbox or beyond the limit (%d at a time, and fewer under "
              "ulimit -v or -f)",
              (unsigned long long)status.lost, MAX_SEATS);
+    if (agent_hub_was_unresponsive(prober->agents->hub))
+        warn(prober, "sonde was held up for seconds, so what started or was loaded meanwhile may have had no probes");
     const struct catalog *catalog = probes_catalog(prober->probes);
     vec_for(wanted, &catalog->wanted) {
         SCOPED_FREE char *text = wanted->has_matched ? NULL : unmatched_explain(catalog, wanted->request.pattern);

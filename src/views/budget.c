@@ -60,15 +60,8 @@ static const char *innermost_path(const struct experiment *experiment, uint32_t 
 
 static bool is_in_sonde(const struct experiment *experiment, uint32_t stack)
 {
-    for (; stack; stack = experiment->stacks.items[stack].parent) {
-        uint32_t frame = experiment->stacks.items[stack].frame;
-        const char *path = experiment->objects.items[experiment->frames.items[frame].object].path;
-        if (strcmp(path, MARKER_PROBE) == 0 || strcmp(path_base_name(path), "libsonde-agent.so") == 0)
-            return true;
-        if (*path == '/')
-            return false;
-    }
-    return false;
+    const char *path = innermost_path(experiment, stack);
+    return strcmp(path, MARKER_PROBE) == 0 || strcmp(path_base_name(path), "libsonde-agent.so") == 0;
 }
 
 /* "read in load_config (helper)" */
@@ -79,12 +72,8 @@ static void describe_wait(const struct experiment *experiment, const struct budg
         buffer_append_text(text, "preempted: ready to run, with no CPU free");
         return;
     }
-    if (strcmp(innermost_path(experiment, experiment->stacks.items[item->stack].parent), MARKER_PROBE) == 0) {
-        buffer_append_text(text, "for sonde, which was behind with the probes");
-        return;
-    }
-    if (is_in_sonde(experiment, item->stack)) {
-        buffer_append_text(text, "for sonde, to plan probes or to read what they wrote");
+    if (is_in_sonde(experiment, experiment->stacks.items[item->stack].parent)) {
+        buffer_append_text(text, "for sonde, to plan probes or to catch up with them");
         return;
     }
     size_t prefix = strlen(MARKER_SYSCALL_PREFIX);

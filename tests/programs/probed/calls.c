@@ -177,7 +177,7 @@ static inline __attribute__((always_inline)) void folded_away(void)
  * use as a displacement either. */
 void cramped(void);
 __asm__(".text\n.fill 200, 2, 0xc031\n.type cramped, @function\ncramped: ret\n.size cramped, 1\n"
-        ".type neighbour, @function\nneighbour: .fill 200, 2, 0xc031\nret\n.size neighbour, . - neighbour");
+        ".fill 200, 2, 0xc085");
 
 static void calls_cramped(void)
 {
