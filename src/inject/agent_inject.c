@@ -55,11 +55,17 @@ static uint64_t signal_bit(const struct visit *visit)
     return UINT64_C(1) << (visit->signal - 1);
 }
 
+static void serve_other_processes(void *context)
+{
+    const struct visit *visit = context;
+    agents_serve_probes(visit->agents, visit->errand.tracee.pid);
+}
+
 /* Call errand_end whatever this returns. */
 static long begin_visit(struct visit *visit, struct agents *agents, pid_t pid, const pid_t *tids, size_t count)
 {
     *visit = (struct visit){agents, .link = agents_find(agents, pid)};
-    long result = errand_begin(&visit->errand, pid, tids, count, &(struct pastime){agents_serve_probes, visit->agents});
+    long result = errand_begin(&visit->errand, pid, tids, count, &(struct pastime){serve_other_processes, visit});
     if (result != 0)
         return result;
     read_mappings(visit);
@@ -131,6 +137,9 @@ struct error *agent_inject(struct agents *agents, pid_t pid, const pid_t *tids, 
     for (size_t i = 0; result == 0 && i < count; i++)
         result = adopt(&visit, tids[i]);
     errand_end(&visit.errand);
+    /* The caller knows these by their codes. */
+    if (result == -EAGAIN || result == -ESRCH)
+        return error_from_errno((int)-result, "the agent could not start");
     return result == 0 ? NULL : errand_explain(pid, result);
 }
 

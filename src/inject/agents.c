@@ -153,14 +153,13 @@ void agents_drain(struct agents *agents)
     }
 }
 
-void agents_serve_probes(void *agents)
+void agents_serve_probes(struct agents *agents, pid_t except)
 {
-    struct agents *self = agents;
     struct hub_call calls[WIRE_BOXES];
-    size_t count = self->probes.on_call ? agent_hub_collect(self->hub, calls) : 0;
+    size_t count = agents->probes.on_call ? agent_hub_collect(agents->hub, calls) : 0;
     for (size_t i = 0; i < count; i++)
-        if (calls[i].call.pid > 0 && calls[i].call.kind >= CALL_OBJECTS)
-            self->probes.on_call(self->probes.context, &calls[i]);
+        if (calls[i].call.pid > 0 && calls[i].call.pid != except && calls[i].call.kind >= CALL_OBJECTS)
+            agents->probes.on_call(agents->probes.context, &calls[i]);
 }
 
 void agents_set_paused(struct agents *agents, bool paused)

@@ -66,8 +66,8 @@ char *const *agents_environment(struct agents *agents, const char *command, enum
 /* Hands over the records that were stamped before now, then answers the calls. If one record was complete before
  * another was begun, in any thread or process, it comes first. */
 void agents_drain(struct agents *agents);
-/* Answers only the calls about probes, so the listener hears nothing. */
-void agents_serve_probes(void *agents);
+/* Answers only the calls about probes, and not those of one process. The listener hears nothing. */
+void agents_serve_probes(struct agents *agents, pid_t except);
 void agents_set_paused(struct agents *agents, bool paused);
 
 /* Opens `image`, unless that has been done. */

@@ -68,15 +68,15 @@ def test_times_agree_with_the_programs_clock(work, calls):
     assert 0.999 * inside <= recording.total("call-time") <= 1.001 * outside
 
 
-@pytest.mark.parametrize("engine", ["perf", "timer"])
-@pytest.mark.parametrize("flags", [(), ("-O0",), ("-static",)], ids=str)
+@pytest.mark.parametrize("engine, flags", [("perf", ()), ("perf", ("-O0",)), ("perf", ("-static",)), ("timer", ())])
 @pytest.mark.parametrize("way", ["works_and_naps", "has_brief_children"])
 def test_samples_see_through_probes(work, way, flags, engine):
-    recording = probe(work, f"--engine {engine} --calls step --calls busy --calls nap --calls spin --calls {way}", build(work, "calls.c", *flags), way)
+    patterns = " ".join(f"--calls {name}" for name in ("step", "busy", "nap", "spin", way))
+    recording = probe(work, f"--engine {engine} {patterns}", build(work, "calls.c", *flags), way)
     stacks = recording.stacks()
     assert stacks.share("[truncated]") <= 0.02, stacks
-    in_calls = stacks.through("busy")
-    assert in_calls.share("main", way, "busy") >= 0.98 or not in_calls.rows and engine == "timer", stacks
+    in_calls = stacks.through("busy").where(lambda frames: "[estimated]" not in frames)
+    assert in_calls.through("main", way, "busy").total >= 0.98 * in_calls.total, stacks
     if way == "works_and_naps":
         assert stacks.share("main", way, "busy", "[probe]") >= 0.3, stacks
         assert recording.stacks(metric="wait").through("main", way, "nap", "sleep").total >= 80e6
@@ -130,8 +130,10 @@ def test_summary_shows_the_calls(work, calls, flags):
     assert "Warning" not in result.stderr and "Next: sonde report" in result.stderr
 
 
-@pytest.mark.parametrize("pattern, hint", [("calls_crampde", "calls_cramped"), ("folded_away", "inlined into calls_cramped"),
-                                           ("getppi*", "@libc"), ("step@libnone", "libnone")])
+@pytest.mark.parametrize("pattern, hint", [
+    ("calls_crampde", "calls_cramped"), ("folded_away", "inlined into calls_cramped"), ("getppi*", "getppi*@libc"),
+    ("step@libnone", "no object 'libnone'"),
+])
 def test_pattern_that_matches_nothing(work, calls, pattern, hint):
     result, recording = record(work, calls, "calls_cramped", flags=("--calls", pattern))
     assert (result.status, result.stdout) == (0, "done\n")

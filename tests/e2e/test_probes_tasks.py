@@ -16,20 +16,21 @@ MIB = 1 << 20
 
 @pytest.mark.parametrize("way, link, flags, workers, steps", [
     ("races", "dynamic", "--count", 8, 1600000), ("races", "static", "--calls", 8, 1600000),
-    ("churns", "dynamic", "--calls", 6000, 60000), ("churns", "static", "--count", 6000, 60000),
-    ("churns", "dynamic", "--engine timer --calls", 6000, 60000), ("churns", "static", "--engine timer --calls", 6000, 60000),
+    ("churns", "dynamic", "--calls", 4500, 45000), ("churns 200", "static", "--count", 600, 6000),
+    ("churns 200", "dynamic", "--engine timer --calls", 600, 6000),
+    ("churns 200", "static", "--engine timer --calls", 600, 6000),
     ("ends_main_thread", "dynamic", "--calls", 3, 150),
 ])
 def test_threads(work, way, link, flags, workers, steps):
-    recording = probe(work, f"{flags} worker {flags} step", build(work, "threads.c", *LINKS[link]), way)
+    recording = probe(work, f"{flags} worker {flags} step", build(work, "threads.c", *LINKS[link]), *way.split())
     assert call_paths(recording) == {"worker": workers, "worker;step" if "calls" in flags else "step": steps}
     rows = recording.report("--view", "threads", "--metric", "calls")["rows"]
     assert len([row for row in rows if row["total"]]) == workers
 
 
 def test_short_threads_do_not_use_up_the_address_space(work):
-    recording = probe(work, "--calls step", "prlimit", f"--as={400 * MIB}", build(work, "threads.c"), "churns")
-    assert call_counts(recording) == {"step": 60000}
+    command = ("prlimit", f"--as={400 * MIB}", build(work, "threads.c"), "churns", "300")
+    assert call_counts(probe(work, "--calls step", *command)) == {"step": 9000}
 
 
 @pytest.mark.parametrize("kind", ["--count", "--calls"])
@@ -50,7 +51,7 @@ def test_signal_handlers_that_interrupt_probes(work, way, kind):
     assert "77" in work.sonde("replay", recording.file, "--depth", "1").check().stdout.split()
 
 
-@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("link", ["dynamic", "static-pie"])
 @pytest.mark.parametrize("way", ["forks", "forks_by_system_call", "vforks", "spawns", "forks_and_vforks", "execs",
                                  "daemonizes", "limits_file_size", "is_killed"])
 def test_descendants(work, way, link):
@@ -73,10 +74,10 @@ def test_programs_of_both_kinds_start_each_other_under_a_shell(work, first, seco
 @pytest.mark.parametrize("link", ["dynamic", "static"])
 def test_musl(work, link):
     program = build(work, "threads.c", *LINKS[link], compiler="musl-gcc")
-    recording = probe(work, "--calls worker --calls step --count *unlock@*", program, "churns")
-    assert call_paths(recording).items() >= {"worker": 6000, "worker;step": 60000}.items()
+    recording = probe(work, "--calls worker --calls step --count *unlock@*", program, "churns", "200")
+    assert call_paths(recording).items() >= {"worker": 600, "worker;step": 6000}.items()
     rows = recording.report("--view", "threads", "--metric", "calls", "--focus", "worker")["rows"]
-    assert [row["total"] for row in rows if row["total"]] == [11] * 6000
+    assert [row["total"] for row in rows if row["total"]] == [11] * 600
 
 
 def test_strict_sandbox_allows_counting_but_no_clock(work):

@@ -37,7 +37,7 @@ static void races(void)
 
 static void churns(void)
 {
-    for (int i = 0; i < 2000; i++)
+    for (long rounds = program_arguments[2] ? strtol(program_arguments[2], NULL, 10) : 1500; rounds > 0; rounds--)
         run_together(3, worker, (void *)10);
 }
 
