@@ -11,7 +11,8 @@ struct errand {
 };
 
 /* It looks at the `preferred` threads first. Call errand_end whatever this returns. Fails as tracee_stop does. */
-long errand_begin(struct errand *errand, pid_t pid, const pid_t *preferred, size_t count, const struct pastime *pastime);
+long errand_begin(struct errand *errand, pid_t pid, const pid_t *preferred, size_t count,
+                  const struct pastime *pastime);
 /* For when all threads are going to be stopped in any case: takes any thread, if none is fit. In a job that is stopped,
  * the thread `cannot_call`. */
 long errand_begin_anyhow(struct errand *errand, pid_t pid, const struct pastime *pastime);

@@ -10,9 +10,9 @@
 struct seat {
     struct wire_seat *shared; /* valid until the desk's next update */
     pid_t pid;
-    pid_t tid;       /* as the recorder knows the thread, or as its process does if that cannot be told */
-    pid_t inner_tid; /* 0 in a free seat */
-    bool has_ended;  /* its thread has, so what it holds is final */
+    pid_t tid;            /* as the recorder knows the thread, or as its process does if that cannot be told */
+    pid_t inner_tid;      /* 0 in a free seat */
+    bool has_ended;       /* its thread has, so what it holds is final */
     uint64_t program_end; /* by time_now, once its program has ended too; or 0 */
     uint64_t tail;
     uint64_t head; /* as of the last update */

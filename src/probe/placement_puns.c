@@ -97,7 +97,8 @@ static void place_pun(struct placer *placer, const struct site *site)
     } else if (placer->plan->allows_traps) {
         placer_patch_site(placer, site, ENTRY_TRAP, placer_entry(placer, site));
     } else {
-        placer->placement->refusals.items[site->number] = "there is no room for a jump at its start or nearby (try --allow-traps)";
+        placer->placement->refusals.items[site->number] =
+            "there is no room for a jump at its start or nearby (try --allow-traps)";
     }
 }
 

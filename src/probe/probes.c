@@ -182,9 +182,9 @@ static void announce_region(void *context, const struct region *region, const st
 
 bool probes_revise(struct probes *probes, struct probed_process *process, bool is_live, struct revision *revision)
 {
-    return revision_init(revision,
-                         &(struct revision_request){&probes->catalog, process->pid, &process->state, process->layout,
-                                                    ++probes->last_layout_id, is_live, &(struct announcer){probes, process}, announce_region});
+    return revision_init(revision, &(struct revision_request){&probes->catalog, process->pid, &process->state,
+                                                              process->layout, ++probes->last_layout_id, is_live,
+                                                              &(struct announcer){probes, process}, announce_region});
 }
 
 static void warn_of_failure(struct probes *probes, const struct probed_process *process, long result, const char *what)

@@ -15,12 +15,12 @@ struct probed_process {
     struct veil veil;
     bool has_ended;
     bool has_older_stubs; /* an earlier recorder's calls may be in flight, so its unwinder hooks are still there */
-    bool was_running; /* when it was attached to */
+    bool was_running;     /* when it was attached to */
     bool is_forked;
     uint64_t fetches_due;  /* what its state will show once it has obeyed the last orders */
     uint64_t live_layout;  /* the ID of the last that was put in place through ptrace */
     bool is_being_updated; /* through ptrace, so its own calls for orders must wait */
-    int failures; /* of its orders, in a row */
+    int failures;          /* of its orders, in a row */
 };
 
 struct probes {

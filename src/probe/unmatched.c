@@ -46,7 +46,8 @@ static void search_code(struct clues *clues, const struct known_code *code)
 {
     struct object *object = NULL;
     bool is_partial;
-    SCOPED(error_release) struct error *err = code->index ? NULL : mapped_file_open(&code->report, &object, &is_partial);
+    SCOPED(error_release)
+    struct error *err = code->index ? NULL : mapped_file_open(&code->report, &object, &is_partial);
     if (err)
         return;
     struct function_index *index = object ? function_index_create(object, code->path) : code->index;

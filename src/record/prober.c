@@ -103,7 +103,9 @@ void prober_finish(struct prober *prober)
     probes_detach(prober->probes);
     struct probes_status status = probes_status(prober->probes);
     if (status.lost)
-        warn(prober, "%llu calls and returns were missed, by threads in a sandbox or beyond the limit (%d at a time, and fewer under "
+        warn(prober,
+             "%llu calls and returns were missed, by threads in a sandbox or beyond the limit (%d at a time, and fewer "
+             "under "
              "ulimit -v or -f)",
              (unsigned long long)status.lost, MAX_SEATS);
     if (agent_hub_was_unresponsive(prober->agents->hub))

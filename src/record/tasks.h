@@ -85,7 +85,7 @@ struct thread {
 struct process {
     uint32_t id; /* its row */
     pid_t pid;
-    pid_t forked_from; /* while it runs that process's program, or 0 */
+    pid_t forked_from;  /* while it runs that process's program, or 0 */
     uint64_t exec_time; /* 0 if none was seen */
     char program[16];   /* since then */
     int pidfd;

@@ -123,7 +123,9 @@ static void on_seat(void *context, struct seat *seat)
         if (!row && !seat->has_ended && !self->is_finishing && self->now < thread->first_seen + STRANGER_PATIENCE)
             return;
         if (!thread->is_known)
-            thread->row = row ? row : tasks_add_stranger(&self->recording->tasks, seat->pid, seat->tid, thread->counted_until, self->now);
+            thread->row = row ? row
+                              : tasks_add_stranger(&self->recording->tasks, seat->pid, seat->tid, thread->counted_until,
+                                                   self->now);
         thread->is_known = true;
     }
     take_records(self, seat, thread);

@@ -56,7 +56,7 @@ struct wire_hub {
     _Atomic uint32_t bell; /* a futex that counts the calls */
     uint64_t magic;
     uint32_t wants_probes;
-    _Atomic uint32_t is_unresponsive; /* set by an agent that gave up waiting, to spare the others the wait */
+    _Atomic uint32_t is_unresponsive;  /* set by an agent that gave up waiting, to spare the others the wait */
     _Atomic uint32_t was_unresponsive; /* likewise, but it stays */
     struct wire_box boxes[WIRE_BOXES];
 };

@@ -69,7 +69,8 @@ static void calls_libc(void)
         effect = effect + (long)strlen(text) + getppid();
 }
 
-KEEP static long double mix(long double x, __m128d pair, double y, long a, long b, long c, long d, long e, long f, long g)
+KEEP static long double mix(long double x, __m128d pair, double y, long a, long b, long c, long d, long e, long f,
+                            long g)
 {
     return x * pair[0] + pair[1] * y + (long double)(a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g);
 }
@@ -190,8 +191,16 @@ static void calls_cramped(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return run_way(argv, (struct way[]){WAY(runs_coroutine), WAY(loads_in_turn), WAY(loads_from_threads), WAY(calls_libc),
-                                        WAY(passes_everything), WAY(passes_strings), WAY(times_itself),
-                                        WAY(works_and_naps), WAY(has_brief_children), WAY(steps_on_cue),
-                                        WAY(calls_cramped), {0}});
+    return run_way(argv, (struct way[]){WAY(runs_coroutine),
+                                        WAY(loads_in_turn),
+                                        WAY(loads_from_threads),
+                                        WAY(calls_libc),
+                                        WAY(passes_everything),
+                                        WAY(passes_strings),
+                                        WAY(times_itself),
+                                        WAY(works_and_naps),
+                                        WAY(has_brief_children),
+                                        WAY(steps_on_cue),
+                                        WAY(calls_cramped),
+                                        {0}});
 }

@@ -168,8 +168,20 @@ static void lingers(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return run_way(argv, (struct way[]){WAY(third), WAY(forks), WAY(forks_by_system_call), WAY(vforks), WAY(spawns),
-                                        WAY(forks_and_vforks), WAY(execs_once), WAY(execs), WAY(execs_descriptor),
-                                        WAY(daemonizes), WAY(limits_file_size), WAY(enters_sandbox), WAY(is_killed),
-                                        WAY(execs_by_system_call), WAY(lingers), {0}});
+    return run_way(argv, (struct way[]){WAY(third),
+                                        WAY(forks),
+                                        WAY(forks_by_system_call),
+                                        WAY(vforks),
+                                        WAY(spawns),
+                                        WAY(forks_and_vforks),
+                                        WAY(execs_once),
+                                        WAY(execs),
+                                        WAY(execs_descriptor),
+                                        WAY(daemonizes),
+                                        WAY(limits_file_size),
+                                        WAY(enters_sandbox),
+                                        WAY(is_killed),
+                                        WAY(execs_by_system_call),
+                                        WAY(lingers),
+                                        {0}});
 }

@@ -139,7 +139,12 @@ static void escapes_from_above(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return run_way(argv, (struct way[]){WAY(races), WAY(churns), WAY(ends_main_thread), WAY(is_interrupted),
-                                        WAY(is_interrupted_from_above), WAY(escapes_from_below),
-                                        WAY(escapes_from_above), {0}});
+    return run_way(argv, (struct way[]){WAY(races),
+                                        WAY(churns),
+                                        WAY(ends_main_thread),
+                                        WAY(is_interrupted),
+                                        WAY(is_interrupted_from_above),
+                                        WAY(escapes_from_below),
+                                        WAY(escapes_from_above),
+                                        {0}});
 }

@@ -156,7 +156,7 @@ static void walks_stack()
 
 int main(int, char **argv)
 {
-    static const way WAYS[] = {WAY(throws), WAY(rethrows), WAY(cancels), WAY(exits_threads), WAY(jumps),
-                               WAY(jumps_in_child), WAY(walks_stack), {}};
+    static const way WAYS[] = {WAY(throws), WAY(rethrows),       WAY(cancels),     WAY(exits_threads),
+                               WAY(jumps),  WAY(jumps_in_child), WAY(walks_stack), {}};
     return run_way(argv, WAYS);
 }
