@@ -153,8 +153,10 @@ LOCK_INLINE uint64_t acquire_quickly(struct wire_seat *seat, const struct probe_
                                      struct lock_use *use)
 {
     const struct glibc_mutex *mutex = (const struct glibc_mutex *)use->address;
-    if (likely(may_take(registers, use)) && likely(glibc_take(use->address, lock_use_kind(use), seat->tid)))
+    if (likely(may_take(registers, use)) && likely(glibc_take(use->address, lock_use_kind(use), seat->tid))) {
+        use->flags |= lock_use_kind(use) == LOCK_MUTEX ? LOCK_IS_TAKEN : 0;
         return (uint64_t)lock_succeed;
+    }
     if (use->flags & LOCK_IS_WRAPPER)
         return 0;
     if (lock_use_kind(use) == LOCK_MUTEX && (mutex->kind & GLIBC_TYPE_MASK) == GLIBC_RECURSIVE &&
@@ -165,11 +167,10 @@ LOCK_INLINE uint64_t acquire_quickly(struct wire_seat *seat, const struct probe_
     return probe_frame_body(&registers->frame);
 }
 
-LOCK_INLINE void acquire(struct probe_registers *registers, uint32_t flags)
+LOCK_INLINE void acquire(struct probe_registers *registers, struct wire_seat *seat, uint32_t flags)
 {
-    struct wire_seat *seat = seat_cached();
     struct lock_use use = {registers->arguments[0], registers->frame.return_address, 0, flags};
-    if (likely(seat && lock_is_of_glibc(seat) && seat->locks.held_count < MAX_HELD_LOCKS && use.address &&
+    if (likely(lock_is_of_glibc(seat) && seat->locks.held_count < MAX_HELD_LOCKS && use.address &&
                *site_visits(seat, registers) >= STACKS_OF_SITE && !lock_is_hot(use.address))) {
         use.tag = read_tag(&use);
         uint64_t next = unlikely(lock_order_is_new(seat, &use)) ? 0 : acquire_quickly(seat, registers, &use);
@@ -182,17 +183,29 @@ LOCK_INLINE void acquire(struct probe_registers *registers, uint32_t flags)
     acquire_slowly(registers);
 }
 
-/* The usual functions get copies of their own, without the tests of their flags. */
+__attribute__((noinline)) static void acquire_otherwise(struct probe_registers *registers, struct wire_seat *seat,
+                                                        uint32_t flags)
+{
+    if (flags == LOCK_MUTEX)
+        acquire(registers, seat, LOCK_MUTEX);
+    else
+        acquire(registers, seat, flags);
+}
+
+/* The usual cases get copies of their own, without the tests that they do not need. */
 __attribute__((used)) static void on_lock(struct probe_registers *registers)
 {
+    struct wire_seat *seat = seat_cached();
     uint32_t flags = (uint32_t)registers->frame.operand;
-    if (likely(flags == LOCK_MUTEX))
-        acquire(registers, LOCK_MUTEX);
-    else if (flags == (LOCK_RWLOCK | LOCK_IS_SHARED))
-        acquire(registers, LOCK_RWLOCK | LOCK_IS_SHARED);
-    else if (flags == LOCK_SPINLOCK)
-        acquire(registers, LOCK_SPINLOCK);
+    if (unlikely(!seat))
+        acquire_slowly(registers);
+    else if (likely(flags == LOCK_MUTEX && !seat->locks.held_count))
+        acquire(registers, seat, LOCK_MUTEX);
+    else if (flags == (LOCK_RWLOCK | LOCK_IS_SHARED) && !seat->locks.held_count)
+        acquire(registers, seat, LOCK_RWLOCK | LOCK_IS_SHARED);
+    else if (flags == LOCK_SPINLOCK && !seat->locks.held_count)
+        acquire(registers, seat, LOCK_SPINLOCK);
     else
-        acquire(registers, flags);
+        acquire_otherwise(registers, seat, flags);
 }
 ARCH_DEFINE_ROUTINE(probe_lock, on_lock);

@@ -94,11 +94,17 @@ ARCH_LEAN_ROUTINE void probe_unlock(uint64_t address)
     volatile struct probe_frame *frame = ARCH_OWN_PROBE_FRAME();
     struct wire_seat *seat = seat_cached();
     uint32_t top = likely(seat) ? seat->locks.held_count - 1 : MAX_HELD_LOCKS;
-    if (likely(top < MAX_HELD_LOCKS && seat->locks.held[top].address == address &&
-               !(seat->locks.held[top].flags & (LOCK_HAS_STACK | LOCK_IS_WATCHED)) && !lock_cell(address)->waiters))
-        seat->locks.held_count = top;
-    else
+    if (unlikely(top >= MAX_HELD_LOCKS || seat->locks.held[top].address != address || lock_cell(address)->waiters ||
+                 seat->locks.held[top].flags & (LOCK_HAS_STACK | LOCK_IS_WATCHED))) {
         ARCH_CALL_ROUTINE(probe_unlock_slowly, address << 4 | frame->operand);
+    } else {
+        seat->locks.held_count = top;
+        if (likely(seat->locks.held[top].flags & LOCK_IS_TAKEN && !probe_frame_has_next_prelude(frame) &&
+                   glibc_let_go((struct glibc_mutex *)address))) {
+            frame->operand = (uint64_t)lock_succeed;
+            return;
+        }
+    }
     frame->operand = probe_frame_body(frame);
 }
 

@@ -82,6 +82,22 @@ LOCK_INLINE bool glibc_take(uint64_t address, enum lock_kind kind, int32_t tid)
     return true;
 }
 
+/* Does what glibc does with a normal mutex that nobody sleeps on, which is quicker than to go on to it. */
+LOCK_INLINE bool glibc_let_go(struct glibc_mutex *mutex)
+{
+    int32_t owner = mutex->owner;
+    uint32_t unawaited = 1;
+    if (unlikely(mutex->kind & ~(uint32_t)GLIBC_NO_ELISION))
+        return false;
+    mutex->owner = 0;
+    mutex->users--;
+    if (likely(atomic_compare_exchange_strong(&mutex->word, &unawaited, 0)))
+        return true;
+    mutex->owner = owner;
+    mutex->users++;
+    return false;
+}
+
 /* For a lock or a semaphore. */
 LOCK_INLINE bool glibc_looks_busy(uint64_t address, uint32_t flags)
 {

@@ -78,7 +78,7 @@ static inline uint64_t probe_frame_body(const volatile struct probe_frame *frame
 }
 
 /* Whether the function has a probe too, whose prelude starts with a push of its operand. */
-static inline bool probe_frame_has_next_prelude(const struct probe_frame *frame)
+static inline bool probe_frame_has_next_prelude(const volatile struct probe_frame *frame)
 {
     return *(const uint8_t *)probe_frame_body(frame) == 0x68;
 }

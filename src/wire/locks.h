@@ -18,6 +18,7 @@ enum lock_flag {
     LOCK_IS_BUSY = 1 << 12,     /* the thread is about to wait */
     LOCK_IS_ORDERED = 1 << 13,  /* the locks that the thread holds follow */
     LOCK_IS_REPEATED = 1 << 14, /* this takes the place of the thread's last event */
+    LOCK_IS_TAKEN = 1 << 15,    /* by the hook itself, and as a mutex */
 };
 
 /* One acquisition, or one wait. */
