@@ -15,7 +15,8 @@ struct lock_frame {
 struct lock_site {
     uint32_t first;
     uint32_t count;
-    uint32_t own; /* the innermost that is not one of the wrappers which C and C++ put around a lock */
+    uint32_t own;      /* the innermost that is not one of the wrappers which C and C++ put around a lock */
+    uint32_t last_own; /* the outermost such */
 };
 
 /* All that waited for a lock, or held it, in one function. */
@@ -27,7 +28,10 @@ struct lock_party {
 
 typedef VEC(struct lock_party) party_list;
 
+/* Condition variables and the like are often made for one wait each, so those without a symbol that were first used at
+ * one place count as one. */
 struct profile_lock {
+    uint32_t count;
     enum lock_kind kind;
     const char *symbol; /* NULL if it has none */
     uint64_t address;

@@ -1,5 +1,7 @@
 #include "query/locks.h"
 
+#include <inttypes.h>
+
 #include "os/file.h"
 #include "query/frames.h"
 
@@ -16,6 +18,7 @@ struct gatherer {
     const struct experiment *experiment;
     const struct selection *selection;
     struct id_map lock_by_row;
+    struct id_map lock_by_place;
     struct id_map site_by_stack;
     VEC(struct lock_site) sites;
     struct id_map share_by_key;
@@ -27,6 +30,7 @@ struct gatherer {
 static void gatherer_deinit(struct gatherer *self)
 {
     id_map_deinit(&self->lock_by_row);
+    id_map_deinit(&self->lock_by_place);
     id_map_deinit(&self->site_by_stack);
     vec_deinit(&self->sites);
     id_map_deinit(&self->share_by_key);
@@ -64,7 +68,7 @@ static bool is_wrapper(const struct lock_frame *frame)
     static const char *const PREFIXES[] = {
         "std::",        "__gthread_", "__glibcxx_",  "__libcpp_", "mtx_",          "cnd_",
         "thrd_",        "__mtx_",     "__cnd_",      "__thrd_",   "pthread_cond_", "pthread_mutex_",
-        "pthread_join", "__pthread_", "___pthread_", "__lll_",    "__futex_"};
+        "pthread_join", "__pthread_", "___pthread_", "__lll_",    "__futex_",      "start_thread"};
     for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
         if (strncmp(frame->function, PREFIXES[i], strlen(PREFIXES[i])) == 0)
             return true;
@@ -107,24 +111,47 @@ static struct lock_site site_of(struct gatherer *self, uint32_t stack)
         vec_push(&stats->frames, (struct lock_frame){MARKER_HIDDEN});
     site.count = (uint32_t)stats->frames.count - site.first;
     site.own = site.first;
-    for (uint32_t i = site.first + site.count; i-- > site.first;)
-        site.own = is_wrapper(&stats->frames.items[i]) ? site.own : i;
+    for (uint32_t i = site.first + site.count; i-- > site.first;) {
+        if (!is_wrapper(&stats->frames.items[i])) {
+            site.own = i;
+            site.last_own = MAX(site.last_own, i);
+        }
+    }
     vec_push(&self->sites, site);
     return site;
 }
 
-static uint32_t lock_of(struct gatherer *self, uint32_t id)
+static uint32_t add_lock(struct gatherer *self, const struct lock_row *row)
 {
     struct lock_stats *stats = &self->profile->locks;
-    uint32_t index = id_map_intern(&self->lock_by_row, id, (uint32_t)stats->locks.count);
-    if (index == stats->locks.count) {
-        const struct lock_row *row = &self->experiment->locks.items[id];
-        const char *symbol = row->symbol.size ? profile_keep(self->profile, (const char *)row->symbol.data) : NULL;
-        struct profile_lock lock = {row->kind, symbol, row->address,
-                                    self->experiment->processes.items[row->process].pid, site_of(self, row->stack)};
-        vec_push(&stats->locks, lock);
+    struct profile_lock lock = {0,
+                                row->kind,
+                                NULL,
+                                row->address,
+                                self->experiment->processes.items[row->process].pid,
+                                site_of(self, row->stack)};
+    uint32_t index = (uint32_t)stats->locks.count;
+    if (row->symbol.size) {
+        lock.symbol = profile_keep(self->profile, (const char *)row->symbol.data);
+    } else if (!lock_kind_has_holder(row->kind)) {
+        const struct lock_frame *frame = &stats->frames.items[lock.first_use.own];
+        SCOPED_FREE char *place =
+            xformat("%" PRIu32 " %" PRIu32 " %" PRIu32 " %s", row->process, row->kind, frame->line, frame->function);
+        index =
+            id_map_intern(&self->lock_by_place, string_pool_intern(&self->profile->strings, text_bytes(place)), index);
     }
+    if (index == stats->locks.count)
+        vec_push(&stats->locks, lock);
+    if (stats->locks.items[index].count++)
+        stats->locks.items[index].address = 0;
     return index;
+}
+
+static uint32_t lock_of(struct gatherer *self, uint32_t id)
+{
+    if (id_map_get(&self->lock_by_row, id) == ID_NONE)
+        id_map_set(&self->lock_by_row, id, add_lock(self, &self->experiment->locks.items[id]));
+    return id_map_get(&self->lock_by_row, id);
 }
 
 static bool is_chosen(const struct selection *selection, uint32_t thread, uint32_t stack)

@@ -5,7 +5,7 @@
 #include "views/format.h"
 #include "views/locks.h"
 
-enum { MAX_DEPTH = 16, MAX_DEPTH_OF_HOLD = 4, THREAD_START_FRAMES = 3 };
+enum { MAX_DEPTH = 16, MAX_DEPTH_OF_HOLD = 4 };
 
 typedef VEC(const struct deadlock *) deadlock_list;
 
@@ -54,9 +54,7 @@ static void add_stack(struct table *table, const struct lock_stats *stats, struc
 {
     for (uint32_t i = site.own; i < MIN(site.first + site.count, site.own + depth); i++) {
         const struct lock_frame *frame = &stats->frames.items[i];
-        bool is_of_runtime = frame->object && strncmp(frame->object, "libstdc++.", strlen("libstdc++.")) == 0;
-        if (i > site.own && (strcmp(frame->function, "start_thread") == 0 ||
-                             (is_of_runtime && i + THREAD_START_FRAMES >= site.first + site.count)))
+        if (i > site.own && (i > site.last_own || strcmp(frame->function, "start_thread") == 0))
             return;
         add_line(table, lock_place_cell(table, frame), i == site.own ? "      in " : "      from ",
                  function_cell(frame->function));

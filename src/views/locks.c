@@ -23,10 +23,14 @@ const char *lock_name(struct table *table, const struct lock_stats *stats, const
         return lock->symbol;
     SCOPED(buffer_deinit) struct buffer bare = {0};
     const char *function = function_name_in_form(&bare, stats->frames.items[lock->first_use.own].function, NAME_BARE);
-    SCOPED_FREE char *name = lock->kind == LOCK_JOIN
-                                 ? xformat("threads joined in %s", function)
-                                 : xformat("0x%" PRIx64 ", first used in %s", lock->address, function);
-    return table_keep(table, name);
+    SCOPED(buffer_deinit) struct buffer name = {0};
+    if (lock->kind == LOCK_JOIN)
+        buffer_format(&name, "threads joined in %s", function);
+    else if (lock->count > 1)
+        buffer_format(&name, "%s of them, first used in %s", format_amount(lock->count, "count").text, function);
+    else
+        buffer_format(&name, "0x%" PRIx64 ", first used in %s", lock->address, function);
+    return table_keep(table, buffer_text(&name));
 }
 
 struct cell lock_place_cell(struct table *table, const struct lock_frame *frame)

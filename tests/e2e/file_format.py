@@ -40,6 +40,8 @@ TABLES = {
     17: ("files", _columns("role object path* build_id* size modified hash pieces*")),
     18: ("probes", _columns("state frame function* object* reason*")),
     19: ("calls", _columns("thread time duration steps* delays* values*")),
+    40: ("locks", _columns("kind process stack address symbol*")),
+    41: ("deadlocks", _columns("number role thread lock stack")),
 }
 
 

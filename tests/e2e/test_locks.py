@@ -132,6 +132,12 @@ def test_a_new_lock_at_an_old_address_is_another_lock(work, build):
     assert first["first_used"] == "holder" and "holder" in first["lock"]
 
 
+def test_semaphores_that_are_made_for_one_wait_each_are_one_row(work):
+    recording, _ = record_locks(work, "fleeting")
+    (row,) = rows_of(recording)
+    assert (row["lock"], row["waits"], row["address"]) == ("20 of them, first used in fleeting", 20, None)
+
+
 def test_a_paused_recording_has_no_waits(work):
     recording, _ = record_locks(work, "plain", flags=("--paused",))
     assert recording.total("lock-wait") == recording.total("lock-waits") == recording.total("lock-blame") == 0

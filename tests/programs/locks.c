@@ -151,7 +151,7 @@ KEEP static void contend(void)
     pthread_mutexattr_setprotocol(&attributes, is("inherit") ? PTHREAD_PRIO_INHERIT : PTHREAD_PRIO_NONE);
     pthread_mutex_init(mutex, &attributes);
     pthread_t thread;
-    /* With "late", the contention comes when the holder is on the fast path. */
+    /* With LATE, the contention comes when the holder is on the fast path. */
     int rounds = getenv("LATE") ? 1000 : 1;
     while (rounds-- > 0)
         holder(rounds ? NULL : &thread);
@@ -198,7 +198,7 @@ KEEP static void joiner(void)
     printf("joiner %lld\n", now() - before);
 }
 
-/* Any writer that asks now keeps waiting while the two readers take over from one another. */
+/* It outlasts the first. */
 KEEP static void *second_reader(void *unused)
 {
     pthread_rwlock_rdlock(&rwlock);
@@ -254,6 +254,16 @@ KEEP static void reuse(void)
         contend();
 }
 
+KEEP static void fleeting(void)
+{
+    for (int i = 0; i < 20; i++) {
+        sem_t fresh;
+        struct timespec soon = after(CLOCK_REALTIME, 1);
+        sem_init(&fresh, 0, 0);
+        assert(sem_timedwait(&fresh, &soon) == -1 && errno == ETIMEDOUT);
+    }
+}
+
 int main(int argc, char **argv)
 {
     way = argv[argc - 1];
@@ -274,6 +284,8 @@ int main(int argc, char **argv)
         first_reader();
     else if (is("crowd") || is("alone"))
         crowd(is("crowd") ? THREADS : 1);
+    else if (is("fleeting"))
+        fleeting();
     else if (is("reuse"))
         reuse();
     else
