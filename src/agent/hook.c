@@ -1,9 +1,13 @@
 #include "agent/hook.h"
 
+#include "agent/agent.h"
 #include "agent/stack.h"
 
 /* The ring keeps this many units free, for signal handlers that come after the check for room. */
 enum { RING_SLACK = 8192 };
+
+enum { SHORT_NAPS = 2, MAX_NAP_IN_UNITS = 40 };
+#define NAP_UNIT (100 * MICROSECOND)
 
 struct record {
     unsigned kind;
@@ -94,15 +98,20 @@ uint64_t hook_caller(struct call_place place)
     return behind_stub(*(const uint64_t *)place.slot);
 }
 
+/* A thread that has had to wait goes on waiting until it can make a long run, and looks ever more rarely. Otherwise
+ * threads that outnumber the recorder would spend their time in switches and in cold caches. */
 __attribute__((noinline)) static bool await_room(struct wire_seat *seat)
 {
-    for (;;) {
+    for (uint64_t naps = 0;; naps++) {
         seat->event_limit = seat->event_tail + EVENT_RING_UNITS - RING_SLACK;
-        if (seat->event_head < seat->event_limit)
+        if (seat->event_head + (naps ? EVENT_RING_UNITS / 2 : 0) < seat->event_limit)
             return true;
         if (!desk_is_live())
             return false;
-        desk_nap();
+        if (naps < SHORT_NAPS || agent_is_retired)
+            desk_nap();
+        else
+            kernel_wait(&(_Atomic uint32_t){0}, 0, MIN(naps * naps, MAX_NAP_IN_UNITS) * NAP_UNIT);
     }
 }
 

@@ -93,7 +93,8 @@ void chunk_codec_deinit(struct chunk_codec *codec)
 static void tune(ZSTD_CCtx *compressor, uint32_t kind)
 {
     ZSTD_CCtx_reset(compressor, ZSTD_reset_session_and_parameters);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, kind == CHUNK_CALLS ? 1 : COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel,
+                           kind == CHUNK_CALLS || kind == CHUNK_HEAP ? 1 : COMPRESSION_LEVEL);
     if (kind != CHUNK_CALLS)
         return;
     /* Half of these is the noise of a clock, where short matches take long to find and save nothing. */

@@ -21,7 +21,7 @@ static inline bool seat_peek_event(struct seat *seat, struct seat_event *event)
     while (seat->event_tail < seat->event_head) {
         size_t start = seat->event_tail % EVENT_RING_UNITS;
         const struct event_header *header = &seat->shared->events[start];
-        __builtin_prefetch(header + 32);
+        __builtin_prefetch(header + 64, 0, 0);
         bool is_sealed = __atomic_load_n(&header->seal, __ATOMIC_ACQUIRE) == event_seal(seat->event_tail);
         event->header = *header;
         size_t size = event->header.payload_size;

@@ -1,6 +1,6 @@
 #include "record/heap_blocks.h"
 
-enum { FIRST_CHAINS = 1024, MANY_CHAINS = 1 << 20 };
+enum { FIRST_CHAINS = 1024, MANY_CHAINS = 1 << 16 };
 
 void heap_blocks_deinit(struct heap_blocks *blocks)
 {
@@ -12,7 +12,7 @@ void heap_blocks_grow(struct heap_blocks *blocks, uint32_t slot)
 {
     if (slot >= blocks->by_slot.count)
         vec_resize(&blocks->by_slot, (size_t)slot + 1);
-    if (blocks->count < blocks->chain_count / 4)
+    if (blocks->count < blocks->chain_count / 2)
         return;
     SCOPED_FREE uint32_t *old = blocks->chains;
     size_t old_count = blocks->chain_count;

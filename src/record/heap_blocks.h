@@ -26,7 +26,20 @@ void heap_blocks_grow(struct heap_blocks *blocks, uint32_t slot);
 static inline uint32_t *heap_blocks_chain(const struct heap_blocks *blocks, uint64_t address)
 {
     uint64_t region = (address >> 13) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-    return &blocks->chains[(region + (address >> 4)) & (blocks->chain_count - 1)];
+    return &blocks->chains[(region + (address >> 5)) & (blocks->chain_count - 1)];
+}
+
+/* The two steps of getting ready for a look at the address, with some time between them. */
+static inline void heap_blocks_prefetch_chain(const struct heap_blocks *blocks, uint64_t address)
+{
+    if (likely(blocks->count))
+        __builtin_prefetch(heap_blocks_chain(blocks, address));
+}
+
+static inline void heap_blocks_prefetch_block(const struct heap_blocks *blocks, uint64_t address)
+{
+    if (likely(blocks->count))
+        __builtin_prefetch(blocks->by_slot.items + MAX(*heap_blocks_chain(blocks, address), 1) - 1);
 }
 
 /* Removes the block, and gives its slot, or ID_NONE. */
@@ -50,7 +63,7 @@ static inline uint32_t heap_blocks_take(struct heap_blocks *blocks, uint64_t add
 /* The slot must not be in it. */
 static inline void heap_blocks_put(struct heap_blocks *blocks, uint64_t address, uint32_t slot)
 {
-    if (unlikely(slot >= blocks->by_slot.count || blocks->count >= blocks->chain_count / 4))
+    if (unlikely(slot >= blocks->by_slot.count || blocks->count >= blocks->chain_count / 2))
         heap_blocks_grow(blocks, slot);
     uint32_t *chain = heap_blocks_chain(blocks, address);
     blocks->by_slot.items[slot] = (struct heap_block){address, *chain};

@@ -16,11 +16,24 @@ struct heap {
 };
 
 struct heap_thread {
+    uint32_t row;
     uint64_t last_address; /* of the block that it allocated last, or 0 */
     struct heap_allocation last;
     /* The block that it is resizing, whose address another thread may get before the call returns. */
     struct heap_payload resized;
     uint32_t resized_slot;
+};
+
+/* Events wait in a batch while what they will look up is fetched into the cache. */
+enum { BATCH_SIZE = 64 };
+
+struct heap_event {
+    struct heap *heap;
+    struct heap_thread *thread;
+    uint64_t time;
+    unsigned kind;
+    uint32_t stack;
+    struct heap_payload block;
 };
 
 struct heap_collector {
@@ -32,6 +45,8 @@ struct heap_collector {
     uint32_t heaps_begun;
     uint64_t random;
     VEC(struct heap *) heaps;
+    size_t batched;
+    struct heap_event batch[BATCH_SIZE];
 };
 
 static struct heap_collector *self_of(struct collector *base)
@@ -59,10 +74,11 @@ static uint64_t weigh_sample(struct heap_collector *self, const struct heap_payl
     return (CLAMP(block->points, 1, 2) * HEAP_STRETCH + (self->random >> 33) % length) / length;
 }
 
-static void allocate(struct heap_collector *self, const struct hook_event *event, const struct heap_payload *block)
+static inline void allocate(struct heap_collector *self, const struct heap_event *event)
 {
-    struct heap *heap = event->thread->process->parts[COLLECTOR_HEAP];
-    struct heap_thread *thread = event->thread->parts[COLLECTOR_HEAP];
+    struct heap *heap = event->heap;
+    struct heap_thread *thread = event->thread;
+    const struct heap_payload *block = &event->block;
     thread->last_address = 0;
     if (unlikely(self->is_paused || !block->address || block->size > MAX_BLOCK_SIZE))
         return;
@@ -89,56 +105,53 @@ static inline void release(struct heap *heap, struct heap_thread *thread, const 
     heap_trace_free(&heap->trace, slot, time);
 }
 
-static void add_mapping(struct heap_collector *self, const struct hook_event *event, uint64_t size)
+static void add_mapping(struct heap_collector *self, const struct heap_event *event)
 {
     struct event mapped = {event->time, 0, event->thread->row, event->stack};
     mapped.values[HEAP_VALUE_BLOCKS] = 1;
-    mapped.values[HEAP_VALUE_BYTES] = size;
-    if (!self->is_paused && size <= MAX_BLOCK_SIZE)
+    mapped.values[HEAP_VALUE_BYTES] = event->block.size;
+    if (!self->is_paused && event->block.size <= MAX_BLOCK_SIZE)
         writer_add_event(self->recording->writer, EVENT_MAPPED, &mapped);
 }
 
-static inline uint64_t next_field(struct cursor *payload)
+static inline uint64_t read_field(struct bytes payload, size_t offset)
 {
-    return cursor_left(payload) >= sizeof(uint64_t) ? cursor_u64(payload) : 0;
+    struct cursor cursor = cursor_over(payload);
+    cursor_skip(&cursor, offset);
+    return cursor_u64(&cursor);
 }
 
 static struct heap_thread *thread_of(struct hooked_thread *hooked)
 {
     if (unlikely(!hooked->parts[COLLECTOR_HEAP])) {
         struct heap_thread *thread = hooked->parts[COLLECTOR_HEAP] = xcalloc(1, sizeof *thread);
+        thread->row = hooked->row;
         thread->resized_slot = ID_NONE;
         ((struct heap *)hooked->process->parts[COLLECTOR_HEAP])->trace.process = hooked->process->row;
     }
     return hooked->parts[COLLECTOR_HEAP];
 }
 
-static void on_event(struct collector *base, const struct hook_event *event)
+static inline void apply(struct heap_collector *self, const struct heap_event *event)
 {
-    struct heap *heap = event->thread->process->parts[COLLECTOR_HEAP];
-    struct heap_thread *thread = thread_of(event->thread);
-    struct cursor payload = cursor_over(event->payload);
-    struct heap_payload block;
-    block.address = next_field(&payload);
-    block.size = next_field(&payload);
-    block.points = next_field(&payload);
-
+    struct heap *heap = event->heap;
+    struct heap_thread *thread = event->thread;
     switch (event->kind) {
     case HEAP_EVENT_ALLOCATED:
-        allocate(self_of(base), event, &block);
+        allocate(self, event);
         break;
     case HEAP_EVENT_FREED:
-        release(heap, thread, &block, heap_blocks_take(&heap->blocks, block.address), event->time);
+        release(heap, thread, &event->block, heap_blocks_take(&heap->blocks, event->block.address), event->time);
         break;
     case HEAP_EVENT_RESIZING:
         release(heap, thread, &thread->resized, thread->resized_slot, event->time);
-        thread->resized = block;
-        thread->resized_slot = heap_blocks_take(&heap->blocks, block.address);
+        thread->resized = event->block;
+        thread->resized_slot = heap_blocks_take(&heap->blocks, event->block.address);
         break;
     case HEAP_EVENT_RESIZED:
         release(heap, thread, &thread->resized, thread->resized_slot, event->time);
         thread->resized_slot = ID_NONE;
-        allocate(self_of(base), event, &block);
+        allocate(self, event);
         break;
     case HEAP_EVENT_NOT_RESIZED:
         if (thread->resized_slot != ID_NONE)
@@ -146,17 +159,43 @@ static void on_event(struct collector *base, const struct hook_event *event)
         thread->resized_slot = ID_NONE;
         break;
     case HEAP_EVENT_MAPPED:
-        add_mapping(self_of(base), event, block.size);
+        add_mapping(self, event);
         break;
     default:
         break;
     }
 }
 
+static void apply_batch(struct heap_collector *self)
+{
+    for (size_t i = 0; i < self->batched; i++)
+        heap_blocks_prefetch_block(&self->batch[i].heap->blocks, self->batch[i].block.address);
+    for (size_t i = 0; i < self->batched; i++)
+        apply(self, &self->batch[i]);
+    self->batched = 0;
+}
+
+static void on_event(struct collector *base, const struct hook_event *hooked)
+{
+    struct heap_collector *self = self_of(base);
+    struct heap_event *event = &self->batch[self->batched++];
+    event->heap = hooked->thread->process->parts[COLLECTOR_HEAP];
+    event->thread = thread_of(hooked->thread);
+    event->time = hooked->time;
+    event->kind = hooked->kind;
+    event->stack = hooked->stack;
+    event->block.address = read_field(hooked->payload, offsetof(struct heap_payload, address));
+    event->block.size = read_field(hooked->payload, offsetof(struct heap_payload, size));
+    event->block.points = read_field(hooked->payload, offsetof(struct heap_payload, points));
+    heap_blocks_prefetch_chain(&event->heap->blocks, event->block.address);
+    if (self->batched == BATCH_SIZE)
+        apply_batch(self);
+}
+
 static void end_thread(struct collector *base, struct hooked_thread *thread, uint64_t time)
 {
-    (void)base;
     (void)time;
+    apply_batch(self_of(base));
     free(TAKE(thread->parts[COLLECTOR_HEAP]));
 }
 
@@ -173,6 +212,7 @@ static void end_process(struct collector *base, struct hooked_process *process, 
         [PROCESS_ENDED] = HEAP_EXITED, [PROCESS_REPLACED] = HEAP_REPLACED, [PROCESS_RUNS_ON] = HEAP_LEFT};
     struct heap_collector *self = self_of(base);
     struct heap *heap = TAKE(process->parts[COLLECTOR_HEAP]);
+    apply_batch(self);
     heap_trace_flush(&heap->trace, ENDS[how], time);
     if (how == PROCESS_RUNS_ON && heap->blocks.count)
         notices_warn(&self->recording->ingest.notices,
@@ -185,6 +225,7 @@ static void end_process(struct collector *base, struct hooked_process *process, 
 
 static void flush(struct collector *base, uint64_t now)
 {
+    apply_batch(self_of(base));
     vec_for(heap, &self_of(base)->heaps)
         heap_trace_flush(&(*heap)->trace, HEAP_GOES_ON, now);
 }

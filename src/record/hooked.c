@@ -173,9 +173,11 @@ size_t process_hooks_merge(struct process_hooks *self, const struct agents *agen
         const struct seat_event *next = &heap->next;
         struct thread_hooks *thread = heap->seat->hooks;
         struct hook_event event = {
-            &thread->thread, time_between(hooked_duration(&self->process, watermark.stamp - next->header.stamp), now),
-            next->header.kind, next->header.flags & EVENT_HAS_STACK ? follow_stack(self, thread, next) : 0,
-            next->payload};
+            &thread->thread,
+            time_between(hooked_duration(&self->process, watermark.stamp - next->header.stamp), now),
+            next->header.kind,
+            next->header.flags & EVENT_HAS_STACK ? follow_stack(self, thread, next) : 0,
+            {next->payload.data, next->header.payload_size}};
         /* Events are in order within a pass, but the clocks are read anew for each. */
         event.time = self->last_time = MAX(event.time, self->last_time);
         struct collector *collector =
