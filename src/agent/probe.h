@@ -130,6 +130,8 @@ void probe_return(void);
 /* An exception has left the innermost stub, or a longjmp is about to leave all below `stack_pointer`. */
 void calls_note_unwound(void);
 void calls_note_escape(uint64_t stack_pointer);
+/* A thread that is cancelled or exits is about to unwind to a cleanup handler, which has that stack pointer. */
+void calls_note_cleanup(uint64_t stack_pointer);
 void calls_probe_replaced(enum replaced_function function, uint32_t probe);
 void calls_count_replaced(enum replaced_function function);
 
@@ -157,10 +159,11 @@ void probes_update(void);
 /* For an order with no bytes. Returns 0 or a negative errno value. */
 long probes_obey(struct order order);
 
-/* probe_hooks.c; the first four are routines */
+/* probe_hooks.c; the first five are routines */
 
 void probe_loader(void);
 void probe_longjmp(void);
+void probe_cancel(void);
 void probe_execve(void);
 void probe_vfork(void);
 /* Has the recorder follow the calling thread through the exec that it is about to make. */

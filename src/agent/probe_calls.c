@@ -301,6 +301,18 @@ void calls_note_escape(uint64_t stack_pointer)
     }
 }
 
+/* glibc jumps there as soon as the unwinder comes to that stack pointer, so the stub of a call that the handler's own
+ * function has made never hears of it. */
+void calls_note_cleanup(uint64_t stack_pointer)
+{
+    struct wire_seat *seat = seat_find();
+    uint64_t slot = stack_pointer - ARCH_WORD_SIZE;
+    if (!seat || !kernel_can_read(slot) || !is_in_stub(*(const uint64_t *)slot))
+        return;
+    seat->escaped_stubs++;
+    hooks_escape(seat, stack_pointer);
+}
+
 void calls_probe_replaced(enum replaced_function function, uint32_t probe)
 {
     if (function < REPLACED_FUNCTIONS && probe < MAX_PROBES)

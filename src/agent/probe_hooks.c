@@ -7,6 +7,8 @@
 #include "agent/probe.h"
 #include "wire/preload.h"
 
+enum { JUMP_BUFFER_REACH = 64 };
+
 static struct kernel_action displaced_trap_action;
 
 /* The loader calls an empty function before and after each change, for debuggers to break on. */
@@ -21,6 +23,15 @@ __attribute__((used)) static void on_longjmp(const struct probe_registers *regis
     calls_note_escape(arch_jump_buffer_stack((const uint64_t *)registers->arguments[0], (uint64_t)registers));
 }
 ARCH_DEFINE_ROUTINE(probe_longjmp, on_longjmp);
+
+/* glibc hands _Unwind_ForcedUnwind the jump buffer of the next cleanup handler. */
+__attribute__((used)) static void on_cancel(const struct probe_registers *registers)
+{
+    uint64_t buffer = registers->arguments[2];
+    if (!agent_is_retired && kernel_can_read(buffer) && kernel_can_read(buffer + JUMP_BUFFER_REACH))
+        calls_note_cleanup(arch_jump_buffer_stack((const uint64_t *)buffer, (uint64_t)registers));
+}
+ARCH_DEFINE_ROUTINE(probe_cancel, on_cancel);
 
 void probes_follow_exec(void)
 {

@@ -42,6 +42,7 @@ void probes_init(bool is_preloaded)
     routines[ROUTINE_HEAP_SAMPLE_FREE] = (uint64_t)probe_heap_sample_free;
     routines[ROUTINE_LOADER] = (uint64_t)probe_loader;
     routines[ROUTINE_LONGJMP] = (uint64_t)probe_longjmp;
+    routines[ROUTINE_CANCEL] = (uint64_t)probe_cancel;
     routines[ROUTINE_EXECVE] = (uint64_t)probe_execve;
     routines[ROUTINE_VFORK] = (uint64_t)probe_vfork;
     routines[ROUTINE_FIND_OBJECT] = (uint64_t)probe_find_object;

@@ -3,6 +3,9 @@
 /* Beyond this, a page is taken to be on another stack. */
 #define MAX_STRIDE (8 * MIB)
 
+/* The unwinder does not tell where it found the frame pointer. */
+#define UNKNOWN_SLOT UINT64_MAX
+
 struct climb {
     struct tracked_frame at;
     size_t count;  /* of fresh frames */
@@ -57,7 +60,21 @@ static uint64_t word_at(uint64_t address)
     return *(const volatile uint64_t *)address;
 }
 
-/* The same return address in the same slot means the same frame, and so the same next slot. */
+/* The outermost of the frames from `frame` on that are as they were. The same return address in the same slot means
+ * the same next slot, unless the frame rests on a frame pointer: alloca leaves old return addresses lying about. */
+static const struct tracked_frame *verify(const struct tracked_frame *outermost, const struct tracked_frame *frame,
+                                          uint64_t frame_pointer)
+{
+    uint64_t saved_at = 0;
+    for (; frame > outermost && word_at(frame[-1].slot) == frame[-1].word; frame--) {
+        saved_at = frame[-1].frame_pointer_slot ? frame[-1].frame_pointer_slot : saved_at;
+        if (frame[-1].frame_pointer && saved_at != UNKNOWN_SLOT &&
+            frame[-1].frame_pointer != (saved_at ? word_at(saved_at) : frame_pointer))
+            break;
+    }
+    return frame;
+}
+
 static bool meets_last_stack(const struct stack_tracker *tracker, struct climb *climb)
 {
     const struct tracked_frame *frames = tracker->frames;
@@ -69,8 +86,7 @@ static bool meets_last_stack(const struct stack_tracker *tracker, struct climb *
     if (met->slot != climb->at.slot || met->word != climb->at.word ||
         (met->frame_pointer && met->frame_pointer != climb->at.frame_pointer))
         return false;
-    while (met > frames && word_at(met[-1].slot) == met[-1].word)
-        met--;
+    met = verify(frames, met, climb->at.frame_pointer);
     if (met > frames)
         climb->shared = (size_t)(met - frames) - 1;
     return met == frames;
@@ -96,6 +112,7 @@ __attribute__((noinline)) static void climb_by_unwinder(struct stack_tracker *tr
             (struct tracked_frame){climb->at.slot, ~climb->at.word, 0, walk.registers.values[ARCH_PC] + 1};
     climb->at.slot = walk.registers.values[ARCH_SP] - ARCH_WORD_SIZE;
     climb->at.frame_pointer = walk.registers.values[ARCH_FP];
+    climb->at.frame_pointer_slot = UNKNOWN_SLOT;
     if (end != WALK_FULL || !walk.in_call ||
         !tracker_can_read(tracker, climb->at.slot, climb->at.slot + ARCH_WORD_SIZE))
         end_climb(tracker, climb, end != WALK_COMPLETE);
@@ -108,8 +125,9 @@ static void climb_one(struct stack_tracker *tracker, struct climb *climb)
     struct step *step = &tracker->steps[(pc ^ pc >> STEP_CACHE_BITS) % (1 << STEP_CACHE_BITS)];
     if (unlikely(step->pc != pc))
         step_compile(tracker, step, pc);
+    bool needs_pointer = step->kind == STEP_FROM_FP || step->kind == STEP_BY_UNWINDER;
     tracker->fresh[climb->count++] =
-        (struct tracked_frame){at->slot, at->word, step->kind == STEP_FROM_SP ? 0 : at->frame_pointer, pc};
+        (struct tracked_frame){at->slot, at->word, needs_pointer ? at->frame_pointer : 0, pc, at->frame_pointer_slot};
     if (unlikely(step->kind != STEP_FROM_SP && step->kind != STEP_FROM_FP)) {
         if (step->kind == STEP_BY_UNWINDER) {
             struct climb copy = *climb;
@@ -127,8 +145,9 @@ static void climb_one(struct stack_tracker *tracker, struct climb *climb)
         end_climb(tracker, climb, true);
         return;
     }
+    at->frame_pointer_slot = step->fp_depth ? cfa - (uint64_t)step->fp_depth * ARCH_WORD_SIZE : 0;
     if (step->fp_depth)
-        at->frame_pointer = word_at(cfa - (uint64_t)step->fp_depth * ARCH_WORD_SIZE);
+        at->frame_pointer = word_at(at->frame_pointer_slot);
     at->slot = cfa - ARCH_WORD_SIZE;
 }
 
@@ -152,7 +171,7 @@ size_t tracker_update(struct stack_tracker *tracker, struct call_place place)
     struct climb climb;
     climb.at.slot = place.slot;
     climb.at.frame_pointer = place.frame_pointer;
-    climb.at.return_address = climb.count = 0;
+    climb.at.return_address = climb.at.frame_pointer_slot = climb.count = 0;
     climb.shared = tracker->depth;
     climb.is_over = false;
     while (!climb.is_over) {
@@ -164,6 +183,8 @@ size_t tracker_update(struct stack_tracker *tracker, struct call_place place)
         else
             climb_one(tracker, &climb);
     }
+    if (climb.shared)
+        tracker->frames[climb.shared - 1].frame_pointer_slot = climb.at.frame_pointer_slot;
     tracker->depth = climb.shared + climb.count;
     for (size_t i = 0; i < climb.count; i++)
         tracker->frames[tracker->depth - 1 - i] = tracker->fresh[i];

@@ -26,6 +26,7 @@ struct tracked_frame {
     uint64_t word;          /* that it holds, which may be a stub's address */
     uint64_t frame_pointer; /* 0 if the frame does not rest on it */
     uint64_t return_address;
+    uint64_t frame_pointer_slot; /* where its callee has saved the frame pointer, or 0 if that left it alone */
 };
 
 enum { STEP_CACHE_BITS = 13, TRACKER_STACK_SIZE = 64 * 1024, TRACKER_RULES = 2048 };

@@ -43,17 +43,21 @@ static long add(const struct wire_module *described)
         return 0;
     struct loaded_module *loaded = &modules[at];
     uint64_t bias = loaded->bias = described->bias;
-    loaded->start = bias + described->code.address;
+    loaded->start = bias + described->code[0].address;
     loaded->mapping = described->mapping;
     loaded->module = (struct unwind_module){
         .id = (uint32_t)modules_generation,
         .eh_frame = {range_in_memory(bias, described->frames), range_in_memory(bias, described->frames_header),
                      .address_size = ARCH_WORD_SIZE},
-        .code = {range_in_memory(bias, described->code)},
         .entry = described->entry,
     };
+    uint64_t end = 0;
+    for (size_t i = 0; i < WIRE_CODE_SEGMENTS && described->code[i].size; i++) {
+        loaded->module.code[i] = range_in_memory(bias, described->code[i]);
+        end = bias + described->code[i].address + described->code[i].size;
+    }
     index_frames(&loaded->module.eh_frame);
-    loaded->end = loaded->start + described->code.size;
+    loaded->end = end;
     module_count = MAX(module_count, at + 1);
     modules_generation++;
     return 0;
@@ -70,7 +74,7 @@ static void add_self(void)
         if (segment->p_type == PT_GNU_EH_FRAME)
             self.frames_header = range;
         else if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-            self.code = range;
+            self.code[0] = range;
     }
     /* The header's second word is the distance to the frames, which end with a record of length 0. */
     const int32_t *words = (const int32_t *)(self.bias + self.frames_header.address);
@@ -89,7 +93,7 @@ long modules_add(const struct wire_module *module)
         add_self();
     }
     for (size_t i = 0; i < module_count; i++)
-        if (modules[i].end && modules[i].start == module->bias + module->code.address)
+        if (modules[i].end && modules[i].start == module->bias + module->code[0].address)
             modules[i].end = 0;
     return add(module);
 }

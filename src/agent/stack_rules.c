@@ -2,7 +2,7 @@
 #include "agent/stack.h"
 #include "unwind/rule.h"
 
-enum { FIRST_COPY_SIZE = 4096, MAX_COPIES = 4 };
+enum { FIRST_COPY_SIZE = 512, COPY_GROWTH = 8, MAX_COPIES = 4 };
 
 struct errand {
     struct stack_tracker *tracker;
@@ -47,15 +47,18 @@ void step_compile(struct stack_tracker *tracker, struct step *step, uint64_t pc)
     run_aside(compile, &(struct errand){tracker, step});
 }
 
-/* The unwinder gets a copy, with real return addresses in place of those of stubs. */
+/* The unwinder gets a copy, with real return addresses in place of those of stubs. It may reach beyond the stack, into
+ * memory that the program is free to unmap, so each page is tried anew. */
 static struct stack_window copy_stack(struct stack_tracker *tracker, uint64_t start, size_t size)
 {
     start &= -(uint64_t)ARCH_WORD_SIZE;
-    tracker_can_read(tracker, start, start + size);
-    size = MIN(size, time_between(start, tracker->readable_end));
-    for (size_t i = 0; i < size / ARCH_WORD_SIZE; i++)
-        ((uint64_t *)tracker->copy)[i] = behind_stub(((const uint64_t *)start)[i]);
-    return (struct stack_window){start, {tracker->copy, size}};
+    size_t count = 0;
+    for (uint64_t at = start; count < MIN(size, sizeof tracker->copy) / ARCH_WORD_SIZE; at += ARCH_WORD_SIZE) {
+        if ((at == start || at % ARCH_PAGE_SIZE == 0) && !kernel_can_read(at))
+            break;
+        ((uint64_t *)tracker->copy)[count++] = behind_stub(*(const uint64_t *)at);
+    }
+    return (struct stack_window){start, {tracker->copy, count * ARCH_WORD_SIZE}};
 }
 
 static void unwind(void *argument)
@@ -66,10 +69,12 @@ static void unwind(void *argument)
     const struct unwinder unwinder = {tracker->rules, NULL, modules_find_code};
     struct run_address address;
     struct frame_list frames = {&address, 0, 1};
-    struct stack_window window = copy_stack(tracker, walk->registers.values[ARCH_SP], FIRST_COPY_SIZE);
+    size_t size = FIRST_COPY_SIZE;
+    struct stack_window window = copy_stack(tracker, walk->registers.values[ARCH_SP], size);
     errand->end = walk_frames(&unwinder, walk, &window, &frames);
     for (int i = 1; i < MAX_COPIES && errand->end == WALK_NEEDS_MEMORY && !frames.count; i++) {
-        window = copy_stack(tracker, walk->wanted, sizeof tracker->copy);
+        size *= COPY_GROWTH;
+        window = copy_stack(tracker, walk->wanted, size);
         errand->end = walk_frames(&unwinder, walk, &window, &frames);
     }
     if (frames.count)

@@ -18,6 +18,7 @@ static const struct hook {
     {"longjmp", ROUTINE_LONGJMP, true},
     {"siglongjmp", ROUTINE_LONGJMP, true},
     {"__longjmp_chk", ROUTINE_LONGJMP, true},
+    {"_Unwind_ForcedUnwind", ROUTINE_CANCEL, true},
     {"_dl_find_object", ROUTINE_FIND_OBJECT, true},
     {"dl_iterate_phdr", ROUTINE_ITERATE_OBJECTS, true},
 };
@@ -216,7 +217,7 @@ static bool is_part_of_runtime(const struct choice *choice)
 {
     const char *name = path_base_name(choice->code->path);
     return (choice->circumstances & IS_STATIC && choice->circumstances & IS_PROGRAM) || strncmp(name, "ld-", 3) == 0 ||
-           strncmp(name, "libc.", 5) == 0 || strncmp(name, "libc-", 5) == 0;
+           strncmp(name, "libc.", 5) == 0 || strncmp(name, "libc-", 5) == 0 || strncmp(name, "libgcc_s.", 9) == 0;
 }
 
 static void choose_hooks(struct choice *choice)
@@ -353,12 +354,13 @@ static void describe(struct known_code *code, const struct mapping_report *repor
         !object_mapping_delta(code->object, (struct object_offset){report->offset}, report->size, &delta))
         return;
     const struct unwind_module *module = object_unwind_module(code->object);
-    code->module = (struct wire_module){0,
-                                        -delta,
-                                        module->entry,
-                                        link_range(module->code[0]),
-                                        link_range(module->eh_frame.frames),
-                                        link_range(module->eh_frame.header)};
+    code->module = (struct wire_module){.bias = -delta,
+                                        .entry = module->entry,
+                                        .frames = link_range(module->eh_frame.frames),
+                                        .frames_header = link_range(module->eh_frame.header)};
+    _Static_assert(COUNT_OF(code->module.code) == COUNT_OF(module->code), "the agent is told of every segment");
+    for (size_t i = 0; i < COUNT_OF(module->code); i++)
+        code->module.code[i] = link_range(module->code[i]);
 }
 
 bool catalog_describe(struct catalog *catalog, const struct mapping_report *report, struct wire_module *module)
@@ -366,7 +368,7 @@ bool catalog_describe(struct catalog *catalog, const struct mapping_report *repo
     *module = find_code(catalog, report)->module;
     module->mapping = report->start;
     module->bias += report->start - report->offset;
-    return module->code.size;
+    return module->code[0].size;
 }
 
 static bool open_code(struct catalog *catalog, struct known_code *code, const struct mapping_report *report)

@@ -16,6 +16,7 @@ enum probe_routine {
     /* Hooks on functions of the C library and the loader. */
     ROUTINE_LOADER,
     ROUTINE_LONGJMP,
+    ROUTINE_CANCEL,
     ROUTINE_EXECVE,
     ROUTINE_VFORK,
     ROUTINE_FIND_OBJECT,
@@ -82,12 +83,14 @@ struct wire_range {
     uint64_t size;
 };
 
+enum { WIRE_CODE_SEGMENTS = 4 };
+
 /* Where the agent finds an object's code and its unwind tables. */
 struct wire_module {
     uint64_t mapping;
     uint64_t bias;
     uint64_t entry;
-    struct wire_range code;
+    struct wire_range code[WIRE_CODE_SEGMENTS]; /* in order of address; those left over are empty */
     struct wire_range frames;
     struct wire_range frames_header;
 };

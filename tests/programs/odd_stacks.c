@@ -38,7 +38,7 @@ APART static void shallow_after_deep(int depth)
 {
     if (depth)
         shallow_after_deep(depth - 1);
-    if (depth == 0 || depth == 19900)
+    if (depth == 0 || depth == 69900)
         leaf();
 }
 
@@ -46,7 +46,7 @@ APART static void deep(void)
 {
     descend(1500);
     descend(3);
-    shallow_after_deep(20000);
+    shallow_after_deep(70000);
 }
 
 /* Its callee's frame is always in the same place, and its own is not. What it skips keeps old return addresses. */
@@ -107,7 +107,6 @@ APART static void coroutines(void)
         leaf();
         swapcontext(&home, &away);
     }
-    munmap(stacks + STACK_SIZE, STACK_SIZE);
     start_coroutine(other_coroutine, stacks);
 }
 
@@ -115,6 +114,21 @@ APART static void on_signal(int signal)
 {
     write(sink, "s", 1);
     signals++;
+}
+
+APART static void interrupted(void)
+{
+    raise(SIGALRM);
+}
+
+/* What lies above the stack goes away between two signals. */
+APART static void lone_stack(void)
+{
+    char *stacks = map_stacks(2);
+    signal(SIGALRM, on_signal);
+    start_coroutine(interrupted, stacks);
+    munmap(stacks + STACK_SIZE, STACK_SIZE);
+    start_coroutine(interrupted, stacks);
 }
 
 static void tick(void (*handler)(int), long microseconds)
@@ -235,7 +249,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } CASES[] = {CASE(deep),  CASE(same_place), CASE(coroutines), CASE(storm), CASE(storm_aside),
-                 CASE(jumps), CASE(churn),      CASE(cancel),     CASE(laps),  CASE(killed)};
+                 CASE(jumps), CASE(churn),      CASE(cancel),     CASE(laps),  CASE(killed), CASE(lone_stack)};
     sink = open("/dev/null", O_WRONLY);
     for (int i = 1; i < argc; i++)
         for (size_t j = 0; j < sizeof CASES / sizeof *CASES; j++)
