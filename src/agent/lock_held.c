@@ -99,8 +99,8 @@ ARCH_LEAN_ROUTINE void probe_unlock(uint64_t address)
         ARCH_CALL_ROUTINE(probe_unlock_slowly, address << 4 | frame->operand);
     } else {
         seat->locks.held_count = top;
-        if (likely(seat->locks.held[top].flags & LOCK_IS_TAKEN && !probe_frame_has_next_prelude(frame) &&
-                   glibc_let_go((struct glibc_mutex *)address))) {
+        if (likely(seat->locks.held[top].flags & LOCK_IS_TAKEN && frame->operand == LOCK_MUTEX &&
+                   !probe_frame_has_next_prelude(frame) && glibc_let_go((struct glibc_mutex *)address))) {
             frame->operand = (uint64_t)lock_succeed;
             return;
         }

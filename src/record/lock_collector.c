@@ -268,11 +268,9 @@ static void destroy(struct collector *base)
     struct lock_collector *self = (struct lock_collector *)base;
     vec_for(process, &self->processes)
         destroy_process(*process);
-    vec_for(names, &self->names) {
-        if (*names)
-            data_names_deinit(*names);
-        free(*names);
-    }
+    vec_for(names, &self->names)
+        data_names_deinit(names);
+    id_map_deinit(&self->names_by_object);
     vec_deinit(&self->processes);
     vec_deinit(&self->names);
     free(self);

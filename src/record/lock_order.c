@@ -19,8 +19,9 @@ struct node {
 
 struct search {
     struct lock_order *order;
-    VEC(struct edge) edges;
-    VEC(struct node) nodes;
+    struct edge *edges; /* as many as the graph has holds */
+    uint32_t edge_count;
+    struct node *nodes; /* by lock */
     VEC(uint32_t) queue;
     size_t work;
 };
@@ -75,25 +76,24 @@ void lock_order_settle(struct lock_order *order, uint32_t held, uint32_t wanted)
 
 static const struct order_step *step_of(const struct search *search, uint32_t edge)
 {
-    return &search->order->steps.items[search->edges.items[edge].step];
+    return &search->order->steps.items[search->edges[edge].step];
 }
 
 static const struct order_hold *hold_of(const struct search *search, uint32_t edge)
 {
-    return &search->order->holds.items[search->edges.items[edge].hold];
+    return &search->order->holds.items[search->edges[edge].hold];
 }
 
 static void link_edges(struct search *search, size_t step_count)
 {
     const struct lock_order *order = search->order;
-    vec_resize(&search->nodes, order->lock_count);
     for (uint32_t i = 0; i < step_count; i++) {
         const struct order_step *step = &order->steps.items[i];
         for (uint32_t hold = step->first_hold + step->hold_count; hold-- > step->first_hold;) {
-            struct node *from = &search->nodes.items[order->holds.items[hold].lock];
-            vec_push(&search->edges, (struct edge){i, hold, from->first_edge});
-            from->first_edge = (uint32_t)search->edges.count;
-            search->nodes.items[step->wanted.lock].incoming++;
+            struct node *from = &search->nodes[order->holds.items[hold].lock];
+            search->edges[search->edge_count++] = (struct edge){i, hold, from->first_edge};
+            from->first_edge = search->edge_count;
+            search->nodes[step->wanted.lock].incoming++;
         }
     }
 }
@@ -101,15 +101,15 @@ static void link_edges(struct search *search, size_t step_count)
 /* Sets aside the locks that no cycle leads to. In a program that keeps to one order, that is all of them. */
 static void peel(struct search *search)
 {
-    for (uint32_t i = 0; i < search->nodes.count; i++)
-        if (!search->nodes.items[i].incoming)
+    for (uint32_t i = 0; i < search->order->lock_count; i++)
+        if (!search->nodes[i].incoming)
             vec_push(&search->queue, i);
     while (search->queue.count) {
-        struct node *node = &search->nodes.items[search->queue.items[--search->queue.count]];
+        struct node *node = &search->nodes[search->queue.items[--search->queue.count]];
         node->is_on_no_cycle = true;
-        for (uint32_t edge = node->first_edge; edge; edge = search->edges.items[edge - 1].next) {
+        for (uint32_t edge = node->first_edge; edge; edge = search->edges[edge - 1].next) {
             uint32_t wanted = step_of(search, edge - 1)->wanted.lock;
-            if (--search->nodes.items[wanted].incoming == 0)
+            if (--search->nodes[wanted].incoming == 0)
                 vec_push(&search->queue, wanted);
         }
     }
@@ -135,7 +135,7 @@ static bool can_extend(struct search *search, uint32_t last, uint32_t edge)
 {
     if (!excludes(&step_of(search, last)->wanted, hold_of(search, edge)))
         return false;
-    for (size_t length = 1; last != ID_NONE; last = search->edges.items[last].parent)
+    for (size_t length = 1; last != ID_NONE; last = search->edges[last].parent)
         if (++length > MAX_CYCLE || !can_coincide(search, step_of(search, last), step_of(search, edge)))
             return false;
     return true;
@@ -144,14 +144,14 @@ static bool can_extend(struct search *search, uint32_t last, uint32_t edge)
 /* Breadth first, so the cycle is a shortest one. Returns its last edge, or ID_NONE. */
 static uint32_t find_cycle(struct search *search, uint32_t start)
 {
-    struct edge *edges = search->edges.items;
+    struct edge *edges = search->edges;
     edges[start].parent = ID_NONE;
     edges[start].visit = start + 1;
     search->queue.count = 0;
     vec_push(&search->queue, start);
     for (size_t i = 0; i < search->queue.count && search->work < MAX_WORK; i++) {
         uint32_t last = search->queue.items[i];
-        uint32_t next = search->nodes.items[step_of(search, last)->wanted.lock].first_edge;
+        uint32_t next = search->nodes[step_of(search, last)->wanted.lock].first_edge;
         for (; next; next = edges[next - 1].next, search->work++) {
             uint32_t edge = next - 1;
             if (edges[edge].visit == start + 1 || !can_extend(search, last, edge))
@@ -187,8 +187,8 @@ static void report(struct search *search, uint32_t last, struct order_listener l
 {
     uint32_t steps[MAX_CYCLE];
     size_t first = MAX_CYCLE;
-    for (uint32_t edge = last; edge != ID_NONE; edge = search->edges.items[edge].parent) {
-        steps[--first] = search->edges.items[edge].step;
+    for (uint32_t edge = last; edge != ID_NONE; edge = search->edges[edge].parent) {
+        steps[--first] = search->edges[edge].step;
         id_map_set(&search->order->settled, key_of_locks(search, edge), 0);
         id_map_set(&search->order->settled, key_of_code(search, edge), 0);
     }
@@ -202,13 +202,14 @@ void lock_order_search(struct lock_order *order, uint64_t time, struct order_lis
         count--;
     if (count == order->searched_count)
         return;
-    struct search search = {order};
+    struct search search = {order, xcalloc(order->holds.count, sizeof(struct edge)),
+                            .nodes = xcalloc(order->lock_count, sizeof(struct node))};
     link_edges(&search, count);
     peel(&search);
     /* A cycle that is new has a step that is. */
-    for (uint32_t edge = 0; edge < search.edges.count && search.work < MAX_WORK; edge++) {
-        if (search.edges.items[edge].step < order->searched_count ||
-            search.nodes.items[hold_of(&search, edge)->lock].is_on_no_cycle || is_settled(&search, edge))
+    for (uint32_t edge = 0; edge < search.edge_count && search.work < MAX_WORK; edge++) {
+        if (search.edges[edge].step < order->searched_count ||
+            search.nodes[hold_of(&search, edge)->lock].is_on_no_cycle || is_settled(&search, edge))
             continue;
         uint32_t last = find_cycle(&search, edge);
         if (last != ID_NONE)
@@ -216,7 +217,7 @@ void lock_order_search(struct lock_order *order, uint64_t time, struct order_lis
     }
     order->searched_count = count;
     order->is_partial |= search.work >= MAX_WORK;
-    vec_deinit(&search.edges);
-    vec_deinit(&search.nodes);
+    free(search.edges);
+    free(search.nodes);
     vec_deinit(&search.queue);
 }

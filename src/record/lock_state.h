@@ -92,7 +92,8 @@ struct lock_collector {
     struct collector base;
     struct collector_context context;
     VEC(struct lock_process *) processes;
-    VEC(struct data_names *) names; /* by object; NULL until they are needed */
+    VEC(struct data_names) names; /* of the objects whose have been needed */
+    struct id_map names_by_object;
     uint32_t deadlock_count;
     uint32_t told_count;
     uint64_t resumed;

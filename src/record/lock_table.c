@@ -59,14 +59,12 @@ struct lock *lock_find(struct lock_process *process, const struct lock_use *use,
 
 static const struct data_names *names_of(struct lock_collector *collector, const struct known_object *known)
 {
-    if (known->id >= collector->names.count)
-        vec_resize(&collector->names, known->id + 1);
-    struct data_names **names = &collector->names.items[known->id];
-    if (!*names) {
-        *names = xcalloc(1, sizeof **names);
-        data_names_load(*names, known->object);
+    uint32_t index = id_map_intern(&collector->names_by_object, known->id, (uint32_t)collector->names.count);
+    if (index == collector->names.count) {
+        vec_push(&collector->names, (struct data_names){0});
+        data_names_load(vec_last(&collector->names), known->object);
     }
-    return *names;
+    return &collector->names.items[index];
 }
 
 /* Only code is among the mappings, but an object's data keeps its distance from that. */

@@ -1,6 +1,7 @@
 """Waits on locks and the blame for them, against what the program itself measured; and deadlocks."""
 
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -22,7 +23,8 @@ def durations(stdout):
 
 
 def record_locks(work, way, *build, flags=(), **options):
-    result, recording = record(work, work.program("locks.c", "-pthread", *build), way, flags=("--locks", *flags), **options)
+    program = work.program("locks.c", "-pthread", *build)
+    result, recording = record(work, program, way, flags=("--locks", *flags), **options)
     return recording, durations(result.check().stdout)
 
 
@@ -151,7 +153,8 @@ def test_descendants_are_followed(work):
 
 def attach(work, target):
     recorder = work.start("sonde", "record", "--locks", "-o", "x.sonde", "-p", str(target.pid))
-    wait_until(lambda: work.sonde("report", "x.sonde", "--view", "resources", "--format", "csv").stdout.count("\n") > 1)
+    samples = ("report", "x.sonde", "--view", "resources", "--format", "csv")
+    wait_until(lambda: work.sonde(*samples).stdout.count("\n") > 1)
     return recorder
 
 
@@ -180,7 +183,7 @@ def deadlock_program(work):
 
 
 def parts_of(recording):
-    return {(row["kind"], row["action"], row["lock"].removeprefix("bank::"), row["function"].split("(")[0].split("<")[0])
+    return {(row["kind"], row["action"], row["lock"].removeprefix("bank::"), re.split("[(<]", row["function"])[0])
             for row in recording.report("--view", "deadlocks")["rows"]}
 
 
@@ -209,8 +212,9 @@ HANGS = {
 
 @pytest.mark.parametrize("way", HANGS)
 def test_an_actual_deadlock_is_told_while_the_program_hangs(work, way):
+    program = deadlock_program(work)
     with open(work.path / "told", "w") as told:
-        recorder = work.start("sonde", "record", "--locks", "-o", "x.sonde", "--", deadlock_program(work), way, stderr=told)
+        recorder = work.start("sonde", "record", "--locks", "-o", "x.sonde", "--", program, way, stderr=told)
     words = {word for _, lock, function in HANGS[way] for word in (lock, function)}
     wait_until(lambda: all(word in (work.path / "told").read_text() for word in words))
     live = Recording(work, "x.sonde")

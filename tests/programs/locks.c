@@ -119,11 +119,13 @@ __attribute__((noipa)) static int holder(pthread_t *thread)
     else if (is("spin"))
         pthread_spin_lock(&spinlock);
     else if (is("try"))
-        assert(pthread_mutex_trylock(mutex) == 0 && pthread_mutex_trylock(mutex) == EBUSY);
+        assert(pthread_mutex_trylock(mutex) == 0);
     else
         pthread_mutex_lock(mutex);
     if (is("recursive"))
         assert(pthread_mutex_lock(mutex) == 0 && pthread_mutex_unlock(mutex) == 0);
+    if (is("try"))
+        assert(pthread_mutex_trylock(mutex) == EBUSY);
     if (is("checked"))
         assert(pthread_mutex_lock(mutex) == EDEADLK);
     if (thread) {
@@ -249,7 +251,7 @@ KEEP static void crowd(int count)
 /* Two mutexes, one after the other at one address. */
 KEEP static void reuse(void)
 {
-    mutex = malloc(sizeof *mutex);
+    mutex = malloc(sizeof(pthread_mutex_t));
     for (int i = 0; i < 2; i++, arrivals = 0)
         contend();
 }
