@@ -1,10 +1,13 @@
 """What the heap, lock and I/O collectors share, and the three in one run."""
 
+import os
 import signal
+import time
 
 import pytest
 
 from harness import record
+from live_probes import Recorder, changed_code, launch  # noqa: F401
 
 ALL = ("--heap", "--locks", "--io")
 PLAIN = ("-fno-builtin", "-fno-optimize-sibling-calls", "-pthread", "-w")
@@ -104,3 +107,29 @@ def test_every_metric_has_one_total_in_every_output(work):
     for metric in METRICS:
         total = recording.total(metric)
         assert recording.report("--metric", metric)["total"] == total == recording.stacks(metric=metric).total, metric
+
+
+@pytest.mark.parametrize("threads", ["tsh", "fd"])
+def test_visits_leave_the_target_as_it_was(work, launch, threads):
+    target = launch("hammer.cpp", threads)
+    for extra in [(), ("--calls", "hot_*"), ("--engine", "timer"), ("--no-cpu",)]:
+        work.sonde("record", "-o", "x.sonde", "-p", str(target.pid), "--duration", "0.1", *ALL, *extra).check()
+    if "d" not in threads:
+        assert changed_code(target.pid) == set()
+    assert target.finish().check().stdout == "0 faults\n"
+
+
+def test_target_outlives_a_killed_recorder(work, launch):
+    target = launch("hammer.cpp", "tth")
+    for _ in range(2):
+        recorder = Recorder(work, target.pid, *ALL)
+        os.kill(recorder.process.pid, signal.SIGKILL)
+        recorder.process.finish()
+    recorder = Recorder(work, target.pid, *ALL, file="last.sonde")
+    time.sleep(0.2)
+    os.kill(recorder.process.pid, signal.SIGINT)
+    recorder.process.finish().check()
+    assert changed_code(target.pid) == set()
+    assert target.finish().check().stdout == "0 faults\n"
+    thrown = recorder.recording.stacks(metric="allocs").where(lambda frames: any("hot_throw" in each for each in frames))
+    assert thrown.total == thrown.through("start_thread").total > 0
