@@ -23,10 +23,19 @@ static struct module_range range_in_memory(uint64_t bias, struct wire_range rang
     return (struct module_range){{(const uint8_t *)(bias + range.address), range.size}, range.address};
 }
 
+/* A library may have been unloaded since the recorder saw it. */
+static bool is_mapped(struct module_range range)
+{
+    uint64_t start = (uint64_t)range.bytes.data;
+    return !range.bytes.size || (kernel_can_read(start) && kernel_can_read(start + range.bytes.size - 1));
+}
+
 /* Static programs come without a search table. The index is never freed, since a thread may be reading it. */
 static void index_frames(struct cfi_section *section)
 {
-    size_t count = section->frames.bytes.size && !cfi_has_search_table(section) ? cfi_build_index(section, NULL, 0) : 0;
+    if (section->header.bytes.size || !section->frames.bytes.size || !is_mapped(section->frames))
+        return;
+    size_t count = cfi_build_index(section, NULL, 0);
     struct cfi_index_entry *index = count ? kernel_allocate(count * sizeof *index) : NULL;
     if (index && cfi_build_index(section, index, count) == count) {
         section->index = index;
@@ -114,7 +123,7 @@ bool modules_find_code(void *unused, struct run_address address, struct code_reg
         uint64_t end = loaded->end;
         if (address.value < end && address.value >= loaded->start) {
             *region = (struct code_region){loaded->start, end, loaded->bias, &loaded->module};
-            return true;
+            return is_mapped(loaded->module.eh_frame.header) && is_mapped(loaded->module.eh_frame.frames);
         }
     }
     return false;

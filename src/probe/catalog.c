@@ -354,10 +354,10 @@ static void describe(struct known_code *code, const struct mapping_report *repor
         !object_mapping_delta(code->object, (struct object_offset){report->offset}, report->size, &delta))
         return;
     const struct unwind_module *module = object_unwind_module(code->object);
-    code->module = (struct wire_module){.bias = -delta,
-                                        .entry = module->entry,
-                                        .frames = link_range(module->eh_frame.frames),
-                                        .frames_header = link_range(module->eh_frame.header)};
+    code->module =
+        (struct wire_module){.bias = -delta, .entry = module->entry, .frames = link_range(module->eh_frame.frames)};
+    if (cfi_has_search_table(&module->eh_frame))
+        code->module.frames_header = link_range(module->eh_frame.header);
     _Static_assert(COUNT_OF(code->module.code) == COUNT_OF(module->code), "the agent is told of every segment");
     for (size_t i = 0; i < COUNT_OF(module->code); i++)
         code->module.code[i] = link_range(module->code[i]);

@@ -92,7 +92,7 @@ struct wire_module {
     uint64_t entry;
     struct wire_range code[WIRE_CODE_SEGMENTS]; /* in order of address; those left over are empty */
     struct wire_range frames;
-    struct wire_range frames_header;
+    struct wire_range frames_header; /* empty unless it has a search table */
 };
 
 enum { MAX_REGIONS = 1000 };

@@ -244,12 +244,15 @@ APART static void killed(void)
 
 int main(int argc, char **argv)
 {
-#define CASE(name) {#name, name}
+#define CASE(name)  \
+    {               \
+#name, name \
+    }
     static const struct {
         const char *name;
         void (*run)(void);
-    } CASES[] = {CASE(deep),  CASE(same_place), CASE(coroutines), CASE(storm), CASE(storm_aside),
-                 CASE(jumps), CASE(churn),      CASE(cancel),     CASE(laps),  CASE(killed), CASE(lone_stack)};
+    } CASES[] = {CASE(deep),  CASE(same_place), CASE(coroutines), CASE(storm),  CASE(storm_aside), CASE(jumps),
+                 CASE(churn), CASE(cancel),     CASE(laps),       CASE(killed), CASE(lone_stack)};
     sink = open("/dev/null", O_WRONLY);
     for (int i = 1; i < argc; i++)
         for (size_t j = 0; j < sizeof CASES / sizeof *CASES; j++)
