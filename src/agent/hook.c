@@ -102,6 +102,7 @@ uint64_t hook_caller(struct call_place place)
  * threads that outnumber the recorder would spend their time in switches and in cold caches. */
 __attribute__((noinline)) static bool await_room(struct wire_seat *seat)
 {
+    _Atomic uint32_t nobody = 0;
     for (uint64_t naps = 0;; naps++) {
         seat->event_limit = seat->event_tail + EVENT_RING_UNITS - RING_SLACK;
         if (seat->event_head + (naps ? EVENT_RING_UNITS / 2 : 0) < seat->event_limit)
@@ -111,7 +112,7 @@ __attribute__((noinline)) static bool await_room(struct wire_seat *seat)
         if (naps < SHORT_NAPS || agent_is_retired)
             desk_nap();
         else
-            kernel_wait(&(_Atomic uint32_t){0}, 0, MIN(naps * naps, MAX_NAP_IN_UNITS) * NAP_UNIT);
+            kernel_wait(&nobody, 0, MIN(naps * naps, MAX_NAP_IN_UNITS) * NAP_UNIT);
     }
 }
 
