@@ -110,7 +110,7 @@ def test_every_metric_has_one_total_in_every_output(work):
 
 
 @pytest.mark.parametrize("threads", ["tsh", "fd"])
-def test_visits_leave_the_target_as_it_was(work, launch, threads):
+def test_visits_leave_the_target_as_it_was(work, launch, threads):  # noqa: F811
     target = launch("hammer.cpp", threads)
     for extra in [(), ("--calls", "hot_*"), ("--engine", "timer"), ("--no-cpu",)]:
         work.sonde("record", "-o", "x.sonde", "-p", str(target.pid), "--duration", "0.1", *ALL, *extra).check()
@@ -119,7 +119,7 @@ def test_visits_leave_the_target_as_it_was(work, launch, threads):
     assert target.finish().check().stdout == "0 faults\n"
 
 
-def test_target_outlives_a_killed_recorder(work, launch):
+def test_target_outlives_a_killed_recorder(work, launch):  # noqa: F811
     target = launch("hammer.cpp", "tth")
     for _ in range(2):
         recorder = Recorder(work, target.pid, *ALL)
@@ -131,5 +131,5 @@ def test_target_outlives_a_killed_recorder(work, launch):
     recorder.process.finish().check()
     assert changed_code(target.pid) == set()
     assert target.finish().check().stdout == "0 faults\n"
-    thrown = recorder.recording.stacks(metric="allocs").where(lambda frames: any("hot_throw" in each for each in frames))
+    thrown = recorder.recording.stacks(metric="allocs").where(lambda frames: "hot_throw" in ";".join(frames))
     assert thrown.total == thrown.through("start_thread").total > 0
