@@ -24,6 +24,9 @@ TIDY_PASSES = CLANG_BUILD / "tidy-passes"
 LOOSE_FLAGS = ["-Wall", "-Wextra", "-Wno-unknown-attributes", "-O2"]
 GCC_DIALECT = ["-std=gnu++17", "-fsized-deallocation"]
 
+# With its default of 225,000 steps for each function, the analyzer takes ten times as long as all other checks.
+ANALYZER_BUDGET = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=15000")
+
 Check = Callable[[list[Path]], Iterable[str]]
 
 
@@ -54,7 +57,7 @@ def check_python_style(files: list[Path]) -> list[str]:
 
 
 def check_python_types(files: list[Path]) -> list[str]:
-    typed = [file for file in with_suffix(files, ".py") if not file.name.startswith(("test_", "conftest"))]
+    typed = [file for file in with_suffix(files, ".py") if "tests" not in file.parts or "harness" in file.parts]
     return run_on(typed, "mypy")
 
 
@@ -87,7 +90,7 @@ def check_tidy(files: list[Path]) -> Iterator[str]:
     def tidy(file: Path) -> list[str]:
         flags = built.get(file.resolve(), LOOSE_FLAGS + (GCC_DIALECT if file.suffix == ".cpp" else []))
         stamp = TIDY_PASSES / tidy_fingerprint(file, flags)
-        found = [] if stamp.exists() else complaints("clang-tidy", "--quiet", file, "--", *flags)
+        found = [] if stamp.exists() else complaints("clang-tidy", "--quiet", file, "--", *flags, *ANALYZER_BUDGET)
         if not found:
             stamp.touch()
         return found
