@@ -22,14 +22,11 @@ def figures(bench: Bench) -> Iterator[Figure]:
     def pair(tool: Command, way: str, pairs: int) -> float:
         return float(bench.work.run(*tool, program, way, str(pairs), timeout=TIMEOUT).check().stdout)
 
-    for way, title in {**UNCONTENDED, "contended": "a mutex that two threads fight for"}.items():
+    for way, title in UNCONTENDED.items():
         contenders = {"native": partial(pair, (), way, PAIRS), "sonde": partial(pair, RECORD, way, PAIRS)}
         if way == "mutex":
             contenders["drd"] = partial(pair, DRD, way, PAIRS // 100)
         runs = bench.interleave(contenders)
         added = {name: Series((a - b for a, b in zip(times, runs["native"])), NS) for name, times in runs.items()}
         yield Figure(f"{title}: lock and unlock", Series(runs["native"], NS))
-        if way in UNCONTENDED:
-            yield Figure("  added", added["sonde"], added.get("drd"), f"<= {LIMIT} ns", added["sonde"].median <= LIMIT)
-        else:
-            yield Figure("  added", added["sonde"])
+        yield Figure("  added", added["sonde"], added.get("drd"), f"<= {LIMIT} ns", added["sonde"].median <= LIMIT)

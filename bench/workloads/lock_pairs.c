@@ -1,5 +1,4 @@
-/* Locks and unlocks, in a program with two threads, and prints the nanoseconds that a pair took in the median batch.
- * With "contended", both threads go for one mutex. */
+/* Locks and unlocks with no contention, and prints the nanoseconds that a pair took in the median batch. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +13,6 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_spinlock_t spinlock;
 static const char *way;
-static long pairs;
 
 static double now(void)
 {
@@ -45,8 +43,6 @@ static void run(long count)
 
 static void *second_thread(void *unused)
 {
-    while (strcmp(way, "contended") == 0)
-        run(pairs);
     pause();
     return unused;
 }
@@ -61,7 +57,7 @@ int main(int argc, char **argv)
     if (argc != 3)
         return 2;
     way = argv[1];
-    pairs = strtol(argv[2], NULL, 10) / BATCHES;
+    long pairs = strtol(argv[2], NULL, 10) / BATCHES;
     pthread_t thread;
     pthread_spin_init(&spinlock, 0);
     if (strcmp(way, "one-thread") != 0)
