@@ -9,6 +9,11 @@ struct code_writer {
     uint64_t address; /* where `at` will be */
 };
 
+static inline struct code_writer code_writer_at(uint8_t *code, uint64_t address)
+{
+    return (struct code_writer){code, address};
+}
+
 static inline void put(struct code_writer *out, uint64_t value, size_t size)
 {
     for (size_t i = 0; i < size; i++)

@@ -101,7 +101,7 @@ void stub_pool_describe(uint8_t frames[POOL_FRAMES_SIZE], uint64_t pool, uint64_
     enum { HEADER_SIZE = 24 };
     uint64_t header = (uint64_t)frames;
     uint64_t first = stub_address(pool, 0);
-    struct code_writer out = {frames + HEADER_SIZE, header + HEADER_SIZE};
+    struct code_writer out = code_writer_at(frames + HEADER_SIZE, header + HEADER_SIZE);
 
     struct code_writer cie = out;
     put(&out, 0, 8);

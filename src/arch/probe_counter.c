@@ -13,7 +13,7 @@ static void put_opening(struct code_writer *out, const struct seat_path *path)
 void counter_write(const struct seat_path *path, uint32_t probe, uint64_t routine, uint64_t address, uint8_t *code)
 {
     const uint64_t miss = address;
-    struct code_writer out = {code, address};
+    struct code_writer out = code_writer_at(code, address);
     PUT(&out, "\x5a\x58"); /* miss: pop %rdx; pop %rax */
     prelude_write(PRELUDE_CALL, probe, routine, out.address, out.at);
     out = (struct code_writer){out.at + prelude_size(PRELUDE_CALL), out.address + prelude_size(PRELUDE_CALL)};

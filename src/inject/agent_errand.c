@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
@@ -90,6 +91,22 @@ long errand_check_filter(pid_t tid)
     return has_own_seccomp_filter(tid) ? -ENOTSUP : 0;
 }
 
+/* Whether a thread may still be on the errand of a recorder that was killed, and so on the agent's stack. Errands run
+ * with all signals blocked, which no C library lets a program do. */
+static bool is_on_stray_errand(const struct tracee *tracee)
+{
+    const uint64_t unblockable = UINT64_C(1) << (SIGKILL - 1) | UINT64_C(1) << (SIGSTOP - 1);
+    SCOPED_VEC pid_list threads = {0};
+    SCOPED(buffer_deinit) struct buffer status = {0};
+    process_list_threads(tracee->pid, &threads);
+    vec_for(tid, &threads)
+        if (file_read(&status, "/proc/%d/task/%d/status", tracee->pid, *tid) &&
+            labelled_number(buffer_text(&status), "SigBlk:", 16) == ~unblockable &&
+            !strstr(buffer_text(&status), "State:\tS") && !strstr(buffer_text(&status), "State:\tZ"))
+            return true;
+    return traced_pc(&tracee->detour.home) - tracee->stray_detour < DETOUR_CODE_SIZE;
+}
+
 static long begin_with(struct errand *errand, pid_t pid, pid_t tid, const struct pastime *pastime)
 {
     SCOPED_FREE char *path = xformat("/proc/%d", pid);
@@ -101,6 +118,10 @@ static long begin_with(struct errand *errand, pid_t pid, pid_t tid, const struct
     long result = tracee_stop(&errand->tracee, pid, tid, pastime);
     if (result == 0 && has_own_seccomp_filter(tid))
         return -ENOTSUP;
+    if (result == 0)
+        errand->tracee.stray_detour = tracee_find_stray_detour(&errand->tracee);
+    if (errand->tracee.stray_detour && is_on_stray_errand(&errand->tracee))
+        return -EAGAIN;
     /* ptrace also refuses a thread that is on its way out. */
     struct process_status status;
     if (result < 0 && (!process_read_status(pid, tid, &status) || status.is_exiting))

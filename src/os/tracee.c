@@ -179,6 +179,13 @@ static uint64_t find_room_for_code(const struct tracee *tracee)
     return room;
 }
 
+uint64_t tracee_find_stray_detour(const struct tracee *tracee)
+{
+    uint64_t room = find_room_for_code(tracee);
+    uint8_t first = 0;
+    return room && tracee_read(tracee, room, &first, sizeof first) && first ? room : 0;
+}
+
 static long prepare_detour(struct tracee *tracee)
 {
     struct detour *detour = &tracee->detour;
@@ -258,7 +265,7 @@ void tracee_come_home(struct tracee *tracee)
         trace(tracee, PTRACE_SETSIGMASK, sizeof tracee->signal_mask, &tracee->signal_mask);
         trace(tracee, PTRACE_SETREGS, 0, &tracee->detour.home);
     }
-    if (tracee->detour.code)
+    if (tracee->detour.code && tracee->detour.code != tracee->stray_detour)
         tracee_write(tracee, tracee->detour.code, ZEROS, sizeof ZEROS);
     tracee->is_on_detour = false;
     tracee->detour.code = 0;

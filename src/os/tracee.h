@@ -17,6 +17,7 @@ struct tracee {
     uint64_t signal_mask;
     struct detour detour;
     bool is_on_detour;
+    uint64_t stray_detour; /* optional; it is left in place */
     /* Optional. Told of each system call that a called function has made. */
     void (*on_syscall)(void *context, long number, long result);
     void *context;
@@ -47,6 +48,9 @@ void tracee_move(struct tracee *tracee, int64_t distance);
 bool tracee_read(const struct tracee *tracee, uint64_t address, void *data, size_t size);
 /* It also writes to code. */
 bool tracee_write(const struct tracee *tracee, uint64_t address, const void *data, size_t size);
+
+/* The code of a detour whose tracer was killed, or 0. Some thread may not have come to its end yet. */
+uint64_t tracee_find_stray_detour(const struct tracee *tracee);
 
 /* These run in the thread, with all signals blocked. */
 long tracee_syscall(struct tracee *tracee, long number, struct syscall_arguments arguments);

@@ -63,6 +63,8 @@ static long stop_new_threads(struct freeze *freeze, struct id_map *seen)
     return failure;
 }
 
+static bool finds_thread_on_stray_detour(struct freeze *freeze);
+
 long freeze_widen(struct freeze *freeze)
 {
     SCOPED(id_map_deinit) struct id_map seen = {0};
@@ -73,7 +75,9 @@ long freeze_widen(struct freeze *freeze)
         if (result != 0)
             return result;
     }
-    return survey_take(&freeze->survey, freeze->errand.tracee.pid, 0) ? 0 : -ESRCH;
+    if (!survey_take(&freeze->survey, freeze->errand.tracee.pid, 0))
+        return -ESRCH;
+    return finds_thread_on_stray_detour(freeze) ? -EAGAIN : 0;
 }
 
 long freeze_begin(struct freeze *freeze, pid_t pid, const struct pastime *pastime)
@@ -143,6 +147,21 @@ static void reroute_threads(const struct rerouting *rerouting)
                 write_word(freeze, start + at * sizeof saved, moved);
         }
     }
+}
+
+static uint64_t note_if_on_stray_detour(const struct rerouting *self, uint64_t pc)
+{
+    *self->was_found |= pc - self->freeze->errand.tracee.stray_detour < DETOUR_CODE_SIZE;
+    return pc;
+}
+
+/* Where such a thread is going to go on cannot be seen. */
+static bool finds_thread_on_stray_detour(struct freeze *freeze)
+{
+    bool was_found = false;
+    if (freeze->errand.tracee.stray_detour)
+        reroute_threads(&(struct rerouting){note_if_on_stray_detour, freeze, NULL, &was_found});
+    return was_found;
 }
 
 static uint64_t route_to_shelter(const struct rerouting *self, uint64_t pc)

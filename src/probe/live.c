@@ -126,7 +126,7 @@ static long obey(struct probes *probes, struct probed_process *process, struct t
 {
     struct cursor cursor = cursor_over(orders);
     long result = 0;
-    while (result == 0 && cursor_left(&cursor)) {
+    while (result == 0 && orders.data && cursor_left(&cursor) >= sizeof(struct order)) {
         struct order order;
         memcpy(&order, cursor_bytes(&cursor, sizeof order).data, sizeof order);
         struct bytes bytes = cursor_bytes(&cursor, order_has_bytes(order) ? (order.size + 7) & ~7U : 0);

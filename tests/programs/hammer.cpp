@@ -115,7 +115,7 @@ void *work(void *letter)
 
 } // namespace
 
-int main(int, char **argv)
+int main(int /*argc*/, char **argv)
 {
     pthread_t threads[64];
     size_t count = strlen(argv[1]);

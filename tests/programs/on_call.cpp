@@ -18,6 +18,7 @@ extern "C" long parked(long fd, char *byte, long size);
 __asm__(".pushsection .text\n.p2align 4\n.type parked, @function\nparked:\n.cfi_startproc\n"
         "xor %eax, %eax\nsyscall\nadd $41, %rax\nret\n.cfi_endproc\n.size parked, . - parked\n.popsection");
 
+/* NOLINTBEGIN(cert-err52-cpp, cert-err58-cpp): longjmp is under test, and the table of orders throws nothing. */
 namespace {
 
 const long ANSWER = 42;
@@ -81,7 +82,7 @@ KEEP void recurse(long depth, long ms)
 
 KEEP void fail()
 {
-    throw ANSWER;
+    throw long{ANSWER};
 }
 
 KEEP void jump()
@@ -106,7 +107,7 @@ KEEP long held()
     char byte;
     check(read(gate[0], &byte, 1) == 1);
     if (byte == 't')
-        throw ANSWER;
+        throw long{ANSWER};
     return ANSWER;
 }
 
@@ -147,14 +148,14 @@ void release(const char *byte)
     is_in_handler = false;
 }
 
-void wait_in_handler(int)
+void wait_in_handler(int /*unused*/)
 {
     char byte;
     is_in_handler = true;
     check(read(handler_gate[0], &byte, 1) == 1);
 }
 
-void interrupt(long)
+void interrupt(long /*unused*/)
 {
     check(signal(SIGUSR1, wait_in_handler) != SIG_ERR && pthread_kill(holder, SIGUSR1) == 0);
     while (!is_in_handler)
@@ -195,7 +196,7 @@ void run_fail(long count)
     }
 }
 
-void *storm(void *)
+void *storm(void */*unused*/)
 {
     for (;;) {
         run_fail(1);
@@ -228,16 +229,16 @@ void run_plugin(long count)
         reinterpret_cast<void (*)()>(dlsym(plugin, "plugged"))();
 }
 
-void *idle(void *)
+void *idle(void */*unused*/)
 {
     epoll_event event;
     epoll_wait(epoll_create1(0), &event, 1, -1);
     abort();
 }
 
-void *serve(void *);
+void *serve(void */*unused*/);
 
-void retire(long)
+void retire(long /*unused*/)
 {
     start_thread(serve, 0);
     puts("done");
@@ -270,7 +271,7 @@ const struct {
     {"exec", [](long) { execv(arguments[0], arguments); }},
 };
 
-void *serve(void *)
+void *serve(void */*unused*/)
 {
     for (char line[64]; fgets(line, sizeof line, stdin); puts("done")) {
         const char *name = strtok(line, " \n");
@@ -283,8 +284,9 @@ void *serve(void *)
 }
 
 } // namespace
+/* NOLINTEND(cert-err52-cpp, cert-err58-cpp) */
 
-int main(int, char **argv)
+int main(int /*argc*/, char **argv)
 {
     arguments = argv;
     setlinebuf(stdout);
