@@ -123,10 +123,10 @@ static inline bool is_in_stub(uint64_t address)
 
 /* probe_calls.c; the first four are routines */
 
-void probe_count(void);
-void probe_trace(void);
+ARCH_LEAN_ROUTINE void probe_count(void);
+ARCH_LEAN_ROUTINE void probe_trace(void);
 void probe_trace_values(void);
-void probe_return(void);
+ARCH_LEAN_ROUTINE void probe_return(void);
 /* An exception has left the innermost stub, or a longjmp is about to leave all below `stack_pointer`. */
 void calls_note_unwound(void);
 void calls_note_escape(uint64_t stack_pointer);

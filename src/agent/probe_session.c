@@ -242,7 +242,7 @@ static int64_t find_tid_offset(uint64_t base, pid_t tid)
     SYSCALL(prctl, PR_GET_TID_ADDRESS, (long)&word);
     if (word && (uint64_t)word - base < ARCH_PAGE_SIZE)
         return *word == tid ? (int64_t)((uint64_t)word - base) : 0;
-    if (!kernel_can_read(base) || !kernel_can_read(base + MUSL_TID_REACH) || *(const uint64_t *)base != base)
+    if (!base || !kernel_can_read(base) || !kernel_can_read(base + MUSL_TID_REACH) || *(const uint64_t *)base != base)
         return 0;
     for (int64_t offset = sizeof base; offset < MUSL_TID_REACH; offset += sizeof *word)
         if (*(const int32_t *)(base + (uint64_t)offset) == tid)

@@ -4,6 +4,8 @@
 
 enum { PUSH_SIZE = 5, DROP_SIZE = 5, REPLACE_SIZE = 13 };
 
+/* NOLINTBEGIN(readability-non-const-parameter): the check misses writes through a code_writer. */
+
 size_t prelude_size(enum prelude_kind kind)
 {
     return kind == PRELUDE_CALL     ? PRELUDE_CALL_END + DROP_SIZE
@@ -128,3 +130,5 @@ void stub_pool_describe(uint8_t frames[POOL_FRAMES_SIZE], uint64_t pool, uint64_
     put(&out, first - header, 4);
     put(&out, fde.address - header, 4);
 }
+
+/* NOLINTEND(readability-non-const-parameter) */

@@ -413,7 +413,8 @@ double probes_measure_cost(struct probes *probes, enum probe_kind kind)
     long (*enter)(enum agent_request, const struct cost_request *) =
         (__typeof__(enter))(library->l_addr + ((const Elf64_Ehdr *)library->l_addr)->e_entry);
     bool counts_in_line = kind == PROBE_COUNT && probes->catalog.probes.count <= MAX_COUNTERS_IN_LINE;
-    long stamps = enter(AGENT_MEASURE_PROBE, &(struct cost_request){ROUTINES[kind], counts_in_line, &probes->catalog.settings});
+    long stamps =
+        enter(AGENT_MEASURE_PROBE, &(struct cost_request){ROUTINES[kind], counts_in_line, &probes->catalog.settings});
     dlclose(library);
     return (double)MAX(stamps, 0) / COST_CALLS *
            agent_time_per_stamp(probes->agents, agent_read_stamp(&probes->agents->settings));

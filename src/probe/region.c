@@ -58,7 +58,8 @@ static void write_prelude(void *context, size_t index, uint64_t address, uint8_t
     const struct site *site = &making->request->selection->sites.items[index];
     size_t size = site->hook == NO_HOOK ? 0 : write_one_prelude(making, site->hook, site->hook_operand, address, code);
     if (site->counts_in_line)
-        counter_write(&making->request->state->seat_path, site->operand, routine_word(making, ROUTINE_COUNT), address, code);
+        counter_write(&making->request->state->seat_path, site->operand, routine_word(making, ROUTINE_COUNT), address,
+                      code);
     else if (site->probe != ID_NONE)
         write_one_prelude(making, site->routine, site->operand, address + size, code + size);
 }

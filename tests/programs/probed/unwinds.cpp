@@ -117,10 +117,10 @@ static void exits_threads()
 static void jumps()
 {
     for (volatile int i = 0; i < ROUNDS; i = i + 1) {
-        if (setjmp(escape) == 0)
+        if (setjmp(escape) == 0) /* NOLINT(cert-err52-cpp) */
             outer([] {
                 step();
-                longjmp(escape, 1);
+                longjmp(escape, 1); /* NOLINT(cert-err52-cpp) */
             });
         go_on();
     }
@@ -154,8 +154,9 @@ static void walks_stack()
     printf("%d\n", frames[count - 1] == outermost);
 }
 
-int main(int, char **argv)
+int main(int argc, char **argv)
 {
+    (void)argc;
     static const way WAYS[] = {WAY(throws), WAY(rethrows),       WAY(cancels),     WAY(exits_threads),
                                WAY(jumps),  WAY(jumps_in_child), WAY(walks_stack), {}};
     return run_way(argv, WAYS);
