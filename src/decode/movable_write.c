@@ -87,7 +87,7 @@ static void write_stack_operand(const struct movable *call, uint8_t *operand)
 
 static bool write_indirect_jump(const struct movable *call, struct copy_site site, uint8_t *code)
 {
-    enum { CALL_TO_JUMP = (2 ^ 4) << 3 };
+    enum { CALL_TO_JUMP = (0x2 ^ 0x4) << 3 };
     bool is_in_reach = write_same(call, site, code);
     code[call->modrm] ^= CALL_TO_JUMP;
     if (call->is_on_stack)
