@@ -60,19 +60,19 @@ static uint64_t word_at(uint64_t address)
     return *(const volatile uint64_t *)address;
 }
 
-/* The outermost of the frames from `frame` on that are as they were. The same return address in the same slot means
+/* The outermost of the frames from `met` on that are as they were. The same return address in the same slot means
  * the same next slot, unless the frame rests on a frame pointer: alloca leaves old return addresses lying about. */
-static const struct tracked_frame *verify(const struct tracked_frame *outermost, const struct tracked_frame *frame,
+static const struct tracked_frame *verify(const struct tracked_frame *frames, const struct tracked_frame *met,
                                           uint64_t frame_pointer)
 {
     uint64_t saved_at = 0;
-    for (; frame > outermost && word_at(frame[-1].slot) == frame[-1].word; frame--) {
-        saved_at = frame[-1].frame_pointer_slot ? frame[-1].frame_pointer_slot : saved_at;
-        if (frame[-1].frame_pointer && saved_at != UNKNOWN_SLOT &&
-            frame[-1].frame_pointer != (saved_at ? word_at(saved_at) : frame_pointer))
+    for (; met > frames && word_at(met[-1].slot) == met[-1].word; met--) {
+        saved_at = met[-1].frame_pointer_slot ? met[-1].frame_pointer_slot : saved_at;
+        if (met[-1].frame_pointer && saved_at != UNKNOWN_SLOT &&
+            met[-1].frame_pointer != (saved_at ? word_at(saved_at) : frame_pointer))
             break;
     }
-    return frame;
+    return met;
 }
 
 static bool meets_last_stack(const struct stack_tracker *tracker, struct climb *climb)

@@ -217,7 +217,7 @@ static void warn_of_gaps(const struct loader *loader)
     else if (profile->is_filtered)
         profile_warn(profile, "no %s passes the filters", profile->metric);
     else
-        profile_warn(profile, "no %s was recorded", profile->metric);
+        profile_warn(profile, "the recording has no %s", profile->metric);
 }
 
 static struct error *loader_finish(struct loader *loader, struct profile **profile)

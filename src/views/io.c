@@ -254,6 +254,8 @@ struct error *summary_print_io(struct printer *printer, struct experiment *exper
     struct totals totals;
     add_up(profile, &totals);
     const struct io_stats *sum = &totals.sum;
+    if (!sum->operations)
+        return NULL;
     SCOPED(table_deinit) struct table table;
     fill_files(&table, profile, sum, SUMMARY_FILES, true);
     const char *failures = describe_failures(&table, profile, sum);

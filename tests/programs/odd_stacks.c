@@ -90,7 +90,7 @@ APART static void other_coroutine(void)
     leaf();
 }
 
-static void start_coroutine(void (*function)(void), char *stack)
+static void start_coroutine(void (*function)(void), void *stack)
 {
     getcontext(&away);
     away.uc_stack = (stack_t){stack, 0, STACK_SIZE};
