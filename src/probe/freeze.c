@@ -214,6 +214,14 @@ void freeze_undo(struct freeze *freeze, const change_list *changes)
     }
 }
 
+bool freeze_was_running(struct freeze *freeze, pid_t tid)
+{
+    for (size_t i = 0; i < thread_count(freeze); i++)
+        if (thread_at(freeze, i)->tid == tid)
+            return traced_syscall_number(&thread_at(freeze, i)->detour.home) < 0;
+    return false;
+}
+
 static uint64_t note_if_inside(const struct rerouting *self, uint64_t pc)
 {
     const struct agent_probes *state = self->subject;

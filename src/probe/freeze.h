@@ -25,6 +25,8 @@ bool freeze_apply(struct freeze *freeze, const struct region *region);
 /* Of these changes, undoes those that are in place, last first. */
 void freeze_undo(struct freeze *freeze, const change_list *changes);
 
+/* Whether the thread was stopped in its own code, and not in a system call. */
+bool freeze_was_running(struct freeze *freeze, pid_t tid);
 /* Whether a thread runs in that agent or uses its memory, or a signal handler has interrupted it there. */
 bool freeze_finds_thread_in(struct freeze *freeze, const struct agent_probes *state);
 /* How many return addresses on all stacks are those of stubs. If it `must_replace` them, the real ones are put back. */

@@ -8,7 +8,7 @@
 #include "os/time.h"
 #include "probe/process.h"
 
-enum { MAX_ROUNDS = 12, MAX_REFUSALS = 200 };
+enum { MAX_ROUNDS = 12, EXTRA_ROUNDS = 20, MAX_REFUSALS = 200 };
 
 struct removal {
     struct probes *probes;
@@ -44,6 +44,16 @@ static int64_t count_open_stubs(const struct desk *desk, bool with_escaped)
         count += MAX(seat->open_stubs - (with_escaped ? 0 : seat->escaped_stubs), 0);
     }
     return count;
+}
+
+static bool has_running_call(const struct desk *desk, struct freeze *freeze)
+{
+    for (size_t i = 0; desk && i < desk->seats.count; i++) {
+        const struct seat *seat = &desk->seats.items[i];
+        if (seat->shared->open_stubs > seat->shared->escaped_stubs && freeze_was_running(freeze, seat->tid))
+            return true;
+    }
+    return false;
 }
 
 static bool has_unwinder(const struct freeze *freeze, const struct agent_probes *state)
@@ -100,14 +110,15 @@ static long take_round(struct removal *self, struct freeze *freeze, int round)
     }
     if (process->desk)
         desk_update(process->desk);
-    bool is_last = round == MAX_ROUNDS - 1;
     bool is_outside =
         !freeze_finds_thread_in(freeze, &process->state);
     /* Once every thread is outside, none can set out for a stub unseen. A few rounds of patience let short calls end.
      */
     bool can_finish = is_outside && can_do_without_hooks(self, freeze, round >= MAX_ROUNDS / 2);
     self->unwinder_visits = process->state.unwinder_visits;
-    if (!can_finish && !is_last)
+    /* On a crowded machine, a thread may not have had its turn yet. */
+    bool deserves_patience = !is_outside || has_running_call(process->desk, freeze);
+    if (!can_finish && round + 1 < MAX_ROUNDS + (deserves_patience ? EXTRA_ROUNDS : 0))
         return 1;
     /* A job that is stopped cannot run the agent, which falls silent by itself when the desk goes. */
     if (!freeze->errand.cannot_call && live_ask(self->probes, process, tracee, AGENT_SILENCE_PROBES) == 0 && is_outside)
@@ -131,7 +142,7 @@ static long run(struct removal *self)
             result = 1;
         freeze_end(&freeze);
         if (result == 1)
-            live_wait(self->probes, (round < MAX_ROUNDS / 2 ? 2 : 20) * MILLISECOND);
+            live_wait(self->probes, (round < MAX_ROUNDS / 2 ? 2 : round < MAX_ROUNDS ? 20 : 50) * MILLISECOND);
     }
     return result;
 }
