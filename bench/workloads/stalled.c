@@ -10,10 +10,10 @@
     each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7) each(n##8) each(n##9)
 #define FIFTY(each, a, b, c, d, e) TEN(each, a) TEN(each, b) TEN(each, c) TEN(each, d) TEN(each, e)
 #define HUNDRED(each) FIFTY(each, 10, 11, 12, 13, 14) FIFTY(each, 15, 16, 17, 18, 19)
-#define DEFINE(n)                                                          \
+#define DEFINE(n)                                                         \
     __attribute__((noipa)) static unsigned long work_##n(unsigned long x) \
-    {                                                                      \
-        return x * (n) + 1;                                                \
+    {                                                                     \
+        return x * (n) + 1;                                               \
     }
 #define CALL(n) x = work_##n(x);
 

@@ -122,7 +122,8 @@ long tracee_pass_exec(struct tracee *tracee, bool may_try_again)
     if (!trace(tracee, PTRACE_SETOPTIONS, 0, (void *)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC)))
         return -ESRCH;
     for (bool has_execed = false, is_in_exec = false;;) {
-        long stop = trace(tracee, PTRACE_SYSCALL, 0, (void *)(long)tracee->held_signal) ? await_stop(tracee, NULL) : -ESRCH;
+        long stop =
+            trace(tracee, PTRACE_SYSCALL, 0, (void *)(long)tracee->held_signal) ? await_stop(tracee, NULL) : -ESRCH;
         tracee->held_signal = stop > 0 && stop < NSIG ? (int)stop : 0;
         has_execed |= stop == STOP_EXEC;
         if (stop < 0 || (stop == STOP_SYSCALL && !trace(tracee, PTRACE_GETREGS, 0, home)))

@@ -86,11 +86,13 @@ void meter_end_reading(struct meter *meter, const struct catalog *catalog)
         struct meter_sums *reading = &meter->reading.items[id];
         const struct meter_sums *ended = &meter->ended.items[id];
         const struct meter_sums *live = &meter->live.items[id];
-        *reading =
-            (struct meter_sums){MAX(reading->calls, ended->calls + live->calls),
-                                MAX(reading->wall, ended->wall + live->wall), MAX(reading->cpu, ended->cpu + live->cpu),
-                                MAX(reading->longest, MAX(ended->longest, live->longest)), live->running,
- MAX(reading->finished, ended->finished + live->finished), MAX(reading->finished_wall, ended->finished_wall + live->finished_wall)};
+        *reading = (struct meter_sums){MAX(reading->calls, ended->calls + live->calls),
+                                       MAX(reading->wall, ended->wall + live->wall),
+                                       MAX(reading->cpu, ended->cpu + live->cpu),
+                                       MAX(reading->longest, MAX(ended->longest, live->longest)),
+                                       live->running,
+                                       MAX(reading->finished, ended->finished + live->finished),
+                                       MAX(reading->finished_wall, ended->finished_wall + live->finished_wall)};
     }
     meter->is_reading = false;
 }

@@ -110,8 +110,7 @@ static long take_round(struct removal *self, struct freeze *freeze, int round)
     }
     if (process->desk)
         desk_update(process->desk);
-    bool is_outside =
-        !freeze_finds_thread_in(freeze, &process->state);
+    bool is_outside = !freeze_finds_thread_in(freeze, &process->state);
     /* Once every thread is outside, none can set out for a stub unseen. A few rounds of patience let short calls end.
      */
     bool can_finish = is_outside && can_do_without_hooks(self, freeze, round >= MAX_ROUNDS / 2);

@@ -18,7 +18,8 @@ extern "C" unsigned long hot_slow(unsigned long value);
 __asm__(".pushsection .text\n.p2align 4\n.type hot_slow, @function\nhot_slow:\n.cfi_startproc\n"
         "pause\npause\nlea 7(%rdi), %rax\nret\n.cfi_endproc\n.size hot_slow, . - hot_slow\n.popsection");
 
-namespace {
+namespace
+{
 
 std::atomic<long> faults;
 std::atomic<bool> must_stop;
@@ -107,7 +108,8 @@ bool take_signals()
 void *work(void *letter)
 {
     static const char LETTERS[] = "cthfds";
-    static bool (*const JOBS[])() = {compute, throw_and_catch, start_thread, start_children, load_library, take_signals};
+    static bool (*const JOBS[])() = {compute,        throw_and_catch, start_thread,
+                                     start_children, load_library,    take_signals};
     while (!must_stop)
         faults += !JOBS[strchr(LETTERS, *static_cast<char *>(letter)) - LETTERS]();
     return nullptr;

@@ -19,7 +19,8 @@ __asm__(".pushsection .text\n.p2align 4\n.type parked, @function\nparked:\n.cfi_
         "xor %eax, %eax\nsyscall\nadd $41, %rax\nret\n.cfi_endproc\n.size parked, . - parked\n.popsection");
 
 /* NOLINTBEGIN(cert-err52-cpp, cert-err58-cpp): longjmp is under test, and the table of orders throws nothing. */
-namespace {
+namespace
+{
 
 const long ANSWER = 42;
 
@@ -196,7 +197,7 @@ void run_fail(long count)
     }
 }
 
-void *storm(void */*unused*/)
+void *storm(void * /*unused*/)
 {
     for (;;) {
         run_fail(1);
@@ -229,14 +230,14 @@ void run_plugin(long count)
         reinterpret_cast<void (*)()>(dlsym(plugin, "plugged"))();
 }
 
-void *idle(void */*unused*/)
+void *idle(void * /*unused*/)
 {
     epoll_event event;
     epoll_wait(epoll_create1(0), &event, 1, -1);
     abort();
 }
 
-void *serve(void */*unused*/);
+void *serve(void * /*unused*/);
 
 void retire(long /*unused*/)
 {
@@ -271,7 +272,7 @@ const struct {
     {"exec", [](long) { execv(arguments[0], arguments); }},
 };
 
-void *serve(void */*unused*/)
+void *serve(void * /*unused*/)
 {
     for (char line[64]; fgets(line, sizeof line, stdin); puts("done")) {
         const char *name = strtok(line, " \n");
