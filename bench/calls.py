@@ -55,8 +55,10 @@ def trace_figures(bench: Bench, program: str) -> Iterator[Figure]:
     stamp = bench.work.compile(TOOLS / "stamps.c")
     yield Figure("  two rdtsc", Series((2 * float(bench.work.run(stamp).check().stdout) for _ in claims[1:]), NS))
     yield Figure("time added per call that watch times", inner["watch"])
-    yield against_peer("bytes per traced call", *(Series(values[1:], BYTES) for values in sizes.values()), factor=10)
-    yield against_peer("report on 6 million calls", *(Series(values[1:], MS) for values in reports.values()), factor=5)
+    sonde, peer = (Series(values[1:], BYTES) for values in sizes.values())
+    yield against_peer("bytes per traced call", sonde, peer, factor=10)
+    sonde, peer = (Series(values[1:], MS) for values in reports.values())
+    yield against_peer("report on 6 million calls", sonde, peer, factor=5)
 
 
 def count_figures(bench: Bench, program: str) -> Iterator[Figure]:
@@ -69,7 +71,7 @@ def count_figures(bench: Bench, program: str) -> Iterator[Figure]:
             recording = Recording(bench.work, "x.sonde")
             if recording.total("calls") != times * CALLS * threads:
                 raise AssertionError(f"{recording.total('calls')} calls were counted")
-            claims.append(recording.info["counted_call_ps"] / 1e12)
+            claims.append((recording.info["counted_call_ps"] or 0) / 1e12)
         return took
 
     tools = {"native": (), "sonde": (*RECORD, "--count", "leaf", "--count", "pair", "--")}

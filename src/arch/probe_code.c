@@ -34,7 +34,14 @@ uint32_t prelude_pushed(enum prelude_kind kind, uint32_t offset)
     return kind != PRELUDE_REPLACE && offset >= PUSH_SIZE && offset <= PRELUDE_CALL_END ? ARCH_WORD_SIZE : 0;
 }
 
-uint8_t *jump_write(uint8_t *code, const uint8_t *target)
+uint8_t *direct_call_write(uint8_t *code, const uint8_t *target)
+{
+    struct code_writer out = code_writer_at(code, (uint64_t)code);
+    PUT_RELATIVE(&out, "\xe8", (uint64_t)target);
+    return out.at;
+}
+
+uint8_t *direct_jump_write(uint8_t *code, const uint8_t *target)
 {
     struct code_writer out = {code, (uint64_t)code};
     PUT_RELATIVE(&out, "\xe9", (uint64_t)target);

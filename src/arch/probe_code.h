@@ -89,8 +89,9 @@ void prelude_write(enum prelude_kind kind, uint32_t operand, uint64_t routine, u
 /* How many bytes lie on top of the return address at an offset in a prelude. */
 uint32_t prelude_pushed(enum prelude_kind kind, uint32_t offset);
 
-/* Returns its end. */
-uint8_t *jump_write(uint8_t *code, const uint8_t *target);
+/* Each returns its end. */
+uint8_t *direct_call_write(uint8_t *code, const uint8_t *target);
+uint8_t *direct_jump_write(uint8_t *code, const uint8_t *target);
 
 /* A pool starts with the code that all of its stubs end in. */
 enum { STUB_SIZE = 21, STUB_CALL_END = 10, POOL_EXIT_SIZE = 32, POOL_EXIT_CALL_END = 7, POOL_FRAMES_SIZE = 256 };

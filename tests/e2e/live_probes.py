@@ -12,23 +12,18 @@ from harness import Recording
 from harness.workspace import PROGRAMS
 
 
-@pytest.fixture
-def launch(work):
+def launch(work, source="on_call.cpp", *arguments, flags=(), launcher=()):
     """Starts one of the programs that print their ID when they are ready."""
     scope = Path("/proc/sys/kernel/yama/ptrace_scope")
     if scope.exists() and int(scope.read_text()) > 0:
         pytest.skip("Yama lets this user trace only its own children")
-
-    def start(source="on_call.cpp", *arguments, flags=(), launcher=()):
-        (work.path / work.program("plugged.c", "-shared", "-fPIC")).rename(work.path / "plugin.so")
-        if source.endswith(".go"):
-            work.build("go", "build", "-o", "program", PROGRAMS / source, env={"CGO_ENABLED": "0"})
-        program = "./program" if source.endswith(".go") else work.program(source, "-pthread", *flags)
-        process = work.start(*launcher, program, *arguments)
-        process.read_line()
-        return process
-
-    return start
+    (work.path / work.program("plugged.c", "-shared", "-fPIC")).rename(work.path / "plugin.so")
+    if source.endswith(".go"):
+        work.build("go", "build", "-o", "program", PROGRAMS / source, env={"CGO_ENABLED": "0"})
+    program = "./program" if source.endswith(".go") else work.program(source, "-pthread", *flags)
+    process = work.start(*launcher, program, *arguments)
+    process.read_line()
+    return process
 
 
 def send(process, line):
@@ -41,13 +36,15 @@ def order(target, *lines):
         assert target.read_line() == "done"
 
 
-def changed_code(pid):
+def changed_code(pid, skipped=""):
     """The files whose code is not in the process as it is on disk."""
     thread = Path(f"/proc/{pid}/task") / max(os.listdir(f"/proc/{pid}/task"), key=lambda tid: has_maps(pid, tid))
     changed = set()
     with open(thread / "mem", "rb", buffering=0) as memory:
         for start, end, offset, path in re.findall(r"(?m)^(\w+)-(\w+) r-xp (\w+) \S+ \d+ +(/.*)$",
                                                    (thread / "maps").read_text()):
+            if os.path.basename(path) == skipped:
+                continue
             with open(path, "rb") as file:
                 code = os.pread(file.fileno(), int(end, 16) - int(start, 16), int(offset, 16))
             if os.pread(memory.fileno(), len(code), int(start, 16)) != code:

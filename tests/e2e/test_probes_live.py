@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
-from live_probes import Recorder, Watcher, changed_code, launch, order, send  # noqa: F401
+from live_probes import Recorder, Watcher, changed_code, launch, order, send
 
 ROUNDS = int(os.environ.get("SONDE_ROUNDS", 6))
 WAYS = ["count", "calls", "watch"]
@@ -40,8 +40,8 @@ def assert_whole(target, output=""):
 
 @pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
 @pytest.mark.parametrize("way", WAYS)
-def test_calls_while_attached_are_exact_and_the_code_is_restored(work, launch, way, flags):
-    target = launch(flags=flags)
+def test_calls_while_attached_are_exact_and_the_code_is_restored(work, way, flags):
+    target = launch(work, flags=flags)
     for _ in range(2):
         order(target, "stride 7")
         sonde = attach(work, target.pid, way, "stride", "fail", "jump", "recurse")
@@ -53,8 +53,8 @@ def test_calls_while_attached_are_exact_and_the_code_is_restored(work, launch, w
     assert_whole(target)
 
 
-def test_timer_engine_samples_beside_probes(work, launch):
-    target = launch()
+def test_timer_engine_samples_beside_probes(work):
+    target = launch(work)
     for _ in range(2):
         sonde = attach(work, target.pid, "calls", "stride", "spin", flags=("--engine", "timer"))
         order(target, "spin 100", "stride 1000", "threads 10", "child 5")
@@ -65,8 +65,8 @@ def test_timer_engine_samples_beside_probes(work, launch):
 
 @pytest.mark.parametrize("ending", ["release", "throw"])
 @pytest.mark.parametrize("way, flags", [("calls", ()), ("watch", ()), ("calls", ("-static",))])
-def test_call_in_flight_at_detach_ends_well(work, launch, way, flags, ending):
-    target = launch(flags=flags)
+def test_call_in_flight_at_detach_ends_well(work, way, flags, ending):
+    target = launch(work, flags=flags)
     sonde = attach(work, target.pid, way, "held", "fail")
     order(target, "fail 1", "hold")
     assert sonde.stop() == {"held": 1, "fail": 1}
@@ -76,8 +76,8 @@ def test_call_in_flight_at_detach_ends_well(work, launch, way, flags, ending):
 
 
 @pytest.mark.parametrize("is_killed", [False, True], ids=["detached", "killed"])
-def test_exception_passes_a_call_from_an_earlier_attach_while_others_fly(work, launch, is_killed):
-    target = launch()
+def test_exception_passes_a_call_from_an_earlier_attach_while_others_fly(work, is_killed):
+    target = launch(work)
     sonde = attach(work, target.pid, "calls", "held", "fail")
     order(target, "storm", "hold")
     if is_killed:
@@ -96,8 +96,8 @@ def test_exception_passes_a_call_from_an_earlier_attach_while_others_fly(work, l
 
 @pytest.mark.parametrize("orders", [("park",), ("park", "interrupt")], ids=["blocked", "in a handler"])
 @pytest.mark.parametrize("way", ["count", "calls"])
-def test_thread_in_a_displaced_system_call(work, launch, way, orders):
-    target = launch()
+def test_thread_in_a_displaced_system_call(work, way, orders):
+    target = launch(work)
     order(target, *orders)
     sonde = attach(work, target.pid, way, "parked")
     order(target, "release", *orders)
@@ -110,8 +110,8 @@ def test_thread_in_a_displaced_system_call(work, launch, way, orders):
 
 
 @pytest.mark.parametrize("orders", [(), ("retire",)], ids=["plain", "first thread ended"])
-def test_library_that_is_loaded_meanwhile(work, launch, orders):
-    target = launch()
+def test_library_that_is_loaded_meanwhile(work, orders):
+    target = launch(work)
     order(target, *orders)
     sonde = attach(work, target.pid, "calls", "plugged", "stride")
     order(target, "plugin 9", "stride 2")
@@ -120,8 +120,8 @@ def test_library_that_is_loaded_meanwhile(work, launch, orders):
 
 
 @pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
-def test_exec_is_followed(work, launch, flags):
-    target = launch(flags=flags)
+def test_exec_is_followed(work, flags):
+    target = launch(work, flags=flags)
     sonde = attach(work, target.pid, "calls", "stride")
     order(target, "stride 1")
     send(target, "exec")
@@ -131,8 +131,8 @@ def test_exec_is_followed(work, launch, flags):
     assert_whole(target)
 
 
-def test_stopped_job_is_refused_but_can_be_left(work, launch):
-    target = launch()
+def test_stopped_job_is_refused_but_can_be_left(work):
+    target = launch(work)
     sonde = attach(work, target.pid, "calls", "held")
     order(target, "hold")
     os.kill(target.pid, signal.SIGSTOP)
@@ -146,11 +146,11 @@ def test_stopped_job_is_refused_but_can_be_left(work, launch):
     os.kill(target.pid, signal.SIGKILL)
 
 
-def test_other_mount_and_pid_namespaces(work, launch):
+def test_other_mount_and_pid_namespaces(work):
     unshare = ("unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc")
     if work.run(*unshare, "true").status != 0:
         pytest.skip("this user may not create namespaces")
-    target = launch(launcher=unshare)
+    target = launch(work, launcher=unshare)
     pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
     for way in WAYS:
         sonde = attach(work, pid, way, "stride", "plugged")
@@ -164,8 +164,8 @@ def test_other_mount_and_pid_namespaces(work, launch):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-def test_root_attaches_to_a_users_process(work, launch):
-    target = launch()
+def test_root_attaches_to_a_users_process(work):
+    target = launch(work)
     for way in WAYS:
         sonde = attach(work, target.pid, way, "stride", user=0, group=0)
         order(target, "threads 10", "child 100")
@@ -173,8 +173,8 @@ def test_root_attaches_to_a_users_process(work, launch):
     assert_whole(target)
 
 
-def test_second_sonde_is_refused_and_leaves_the_first_alone(work, launch):
-    target = launch()
+def test_second_sonde_is_refused_and_leaves_the_first_alone(work):
+    target = launch(work)
     first = attach(work, target.pid, "calls", "stride", file="first.sonde")
     for way in WAYS:
         refusal = work.run(*brief_visit(way, target.pid, "other"))
@@ -186,8 +186,8 @@ def test_second_sonde_is_refused_and_leaves_the_first_alone(work, launch):
     assert_whole(target)
 
 
-def test_sondes_that_come_at_once_take_turns_or_are_refused(work, launch):
-    target = launch("hammer.cpp", "ct")
+def test_sondes_that_come_at_once_take_turns_or_are_refused(work):
+    target = launch(work, "hammer.cpp", "ct")
     for _ in range(ROUNDS // 2):
         for sonde in [work.start(*brief_visit("watch", target.pid)) for _ in range(3)]:
             result = sonde.finish()
@@ -195,9 +195,9 @@ def test_sondes_that_come_at_once_take_turns_or_are_refused(work, launch):
     assert_whole(target, "0 faults\n")
 
 
-def test_target_may_end_at_any_point(work, launch):
+def test_target_may_end_at_any_point(work):
     for number in range(2 * ROUNDS):
-        target = launch()
+        target = launch(work)
         sonde = work.start(*brief_visit(WAYS[number % 3], target.pid, "*"))
         time.sleep(number % 12 * 0.002)
         assert target.finish().status == 0
@@ -212,8 +212,8 @@ def footprint(pid):
     return len(sizes), sum(sizes), len(os.listdir(f"/proc/{pid}/fd"))
 
 
-def test_attaching_again_and_again_leaks_nothing(work, launch):
-    target = launch("hammer.cpp", "cccccsst")
+def test_attaching_again_and_again_leaks_nothing(work):
+    target = launch(work, "hammer.cpp", "cccccsst")
     for number in range(len(WAYS) + ROUNDS):
         if number == len(WAYS):
             before = footprint(target.pid)
@@ -224,8 +224,8 @@ def test_attaching_again_and_again_leaks_nothing(work, launch):
 
 
 @pytest.mark.parametrize("threads", ["hh", "ff", "dd"], ids=["threads", "children", "libraries"])
-def test_target_that_keeps_changing(work, launch, threads):
-    target = launch("hammer.cpp", threads)
+def test_target_that_keeps_changing(work, threads):
+    target = launch(work, "hammer.cpp", threads)
     for number in range(ROUNDS):
         result = work.run(*brief_visit(WAYS[number % 3], target.pid), "--calls", "plugged").check()
         assert not re.search("could not be|cannot|missed", result.stderr), result.stderr
@@ -236,8 +236,8 @@ def test_target_that_keeps_changing(work, launch, threads):
     assert target.finish().check().stdout == "0 faults\n"
 
 
-def test_go_program_with_preempted_goroutines(work, launch):
-    target = launch("hammer.go")
+def test_go_program_with_preempted_goroutines(work):
+    target = launch(work, "hammer.go")
     for number in range(ROUNDS):
         work.run(*brief_visit(WAYS[number % 3], target.pid, "main.hot*")).check()
     sonde = attach(work, target.pid, "watch", "main.hot*")
@@ -246,8 +246,8 @@ def test_go_program_with_preempted_goroutines(work, launch):
     assert_whole(target, "0 faults\n")
 
 
-def test_sonde_may_be_killed_at_any_point(work, launch):
-    target = launch("hammer.cpp", "cccccsst" if ROUNDS > 100 else "cst")
+def test_sonde_may_be_killed_at_any_point(work):
+    target = launch(work, "hammer.cpp", "cccccsst" if ROUNDS > 100 else "cst")
     start = time.monotonic()
     work.run(*brief_visit("calls", target.pid)).check()
     span = time.monotonic() - start

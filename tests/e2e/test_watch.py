@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from live_probes import Watcher, changed_code, launch, order, send, short  # noqa: F401
+from live_probes import Watcher, changed_code, launch, order, send, short
 
 MS = 1e6
 
@@ -61,8 +61,8 @@ def test_call_that_the_process_ends_in_keeps_its_cpu_time(work):
     assert 150 * MS <= row["cpu"] <= row["wall"]
 
 
-def test_recursion_counts_once(work, launch):
-    target = launch()
+def test_recursion_counts_once(work):
+    target = launch(work)
     watcher = Watcher(work, target.pid, "--calls", "recurse")
     took = timed(target, "recurse 100")
     row = watcher.until(lambda rows: rows["recurse"]["latency"])["recurse"]
@@ -70,8 +70,8 @@ def test_recursion_counts_once(work, launch):
     assert all(99 * MS <= row[key] <= took for key in ("wall", "longest", "latency"))
 
 
-def test_running_timer_is_included(work, launch):
-    target = launch()
+def test_running_timer_is_included(work):
+    target = launch(work)
     watcher = Watcher(work, target.pid, "--calls", "held")
     order(target, "hold")
     first = watcher.until(lambda rows: rows["held"]["running"])["held"]
@@ -82,8 +82,8 @@ def test_running_timer_is_included(work, launch):
     assert watcher.until(lambda rows: not rows["held"]["running"])["held"]["latency"] >= 100 * MS
 
 
-def test_cpu_timers_tell_computing_from_waiting(work, launch):
-    target = launch()
+def test_cpu_timers_tell_computing_from_waiting(work):
+    target = launch(work)
     watcher = Watcher(work, target.pid, "--calls", "spin", "--calls", "nap", "--calls", "stride", "--cpu-time")
     order(target, "spin 100", "nap 100", "stride 1000")
     watcher.stop()
@@ -93,9 +93,10 @@ def test_cpu_timers_tell_computing_from_waiting(work, launch):
     assert 0 < stride["cpu"] <= stride["wall"]
 
 
-@pytest.mark.parametrize("function, line, calls", [("fail", "fail 3", 3), ("jump", "jump 3", 3), ("quit", "quit 30", 1)])
-def test_timer_stops_when_a_call_does_not_return(work, launch, function, line, calls):
-    target = launch()
+@pytest.mark.parametrize("function, line, calls",
+                         [("fail", "fail 3", 3), ("jump", "jump 3", 3), ("quit", "quit 30", 1)])
+def test_timer_stops_when_a_call_does_not_return(work, function, line, calls):
+    target = launch(work)
     watcher = Watcher(work, target.pid, "--calls", function)
     took = timed(target, line)
     order(target, "nap 100")
@@ -103,19 +104,20 @@ def test_timer_stops_when_a_call_does_not_return(work, launch, function, line, c
     assert watcher.rows[function]["running"] == 0 and 0 < watcher.rows[function]["wall"] <= took
 
 
-def test_readings_never_go_backwards_while_threads_and_children_come_and_go(work, launch):
-    target = launch("hammer.cpp", "chfst")
+def test_readings_never_go_backwards_while_threads_and_children_come_and_go(work):
+    target = launch(work, "hammer.cpp", "chfst")
     watcher = Watcher(work, target.pid, "--calls", "hot*", "--interval", "0.002", "--cpu-time")
     for _ in range(100):
         watcher.read()
     assert target.finish().check().stdout == "0 faults\n"
     rows = watcher.finish()
-    assert rows["hot_leaf"]["calls"] == rows["hot_slow"]["calls"] > 0
+    # A thread may have stood between the two when the probes came.
+    assert rows["hot_slow"]["calls"] == pytest.approx(rows["hot_leaf"]["calls"], abs=10) and rows["hot_leaf"]["calls"]
     assert not any(row["running"] for row in rows.values())
 
 
-def test_probes_are_added_and_removed_while_it_runs(work, launch):
-    target = launch()
+def test_probes_are_added_and_removed_while_it_runs(work):
+    target = launch(work)
     watcher = Watcher(work, target.pid, "--calls", "stride")
     order(target, "stride 1", "other 1")
     send(watcher.process, "+other\n+held")
@@ -133,8 +135,8 @@ def test_probes_are_added_and_removed_while_it_runs(work, launch):
 
 
 @pytest.mark.parametrize("threads", ["ccst", "fd"])
-def test_probes_change_again_and_again_under_busy_threads(work, launch, threads):
-    target = launch("hammer.cpp", threads)
+def test_probes_change_again_and_again_under_busy_threads(work, threads):
+    target = launch(work, "hammer.cpp", threads)
     watcher = Watcher(work, target.pid, "--calls", "hot_sum", "--calls", "plugged")
     rounds = int(os.environ.get("SONDE_ROUNDS", 6))
     send(watcher.process, "+hot_slow\n+hot_throw\n-hot_slow\n+hot_leaf\n-hot_throw\n-hot_leaf\n" * rounds + "+main")
@@ -142,28 +144,29 @@ def test_probes_change_again_and_again_under_busy_threads(work, launch, threads)
     watcher.until(lambda rows: rows["hot_sum"]["calls"] > calls)
     watcher.stop()
     assert not re.search("could not|cannot|not probed", watcher.said), watcher.said
-    assert "hammer" not in changed_code(target.pid)
+    assert "hammer" not in changed_code(target.pid, skipped="plugin.so")
     assert target.finish().check().stdout == "0 faults\n"
 
 
-def test_reader_that_has_seen_enough_ends_it(work, launch):
-    target = launch()
-    result = work.run("bash", "-o", "pipefail", "-c", f"sonde watch --calls nap --interval 0.01 -p {target.pid} | head -1")
+def test_reader_that_has_seen_enough_ends_it(work):
+    target = launch(work)
+    pipeline = f"sonde watch --calls nap --interval 0.01 -p {target.pid} | head -1"
+    result = work.run("bash", "-o", "pipefail", "-c", pipeline)
     assert (result.status, result.stderr) == (0, "") and result.stdout.startswith("sonde watch")
     assert changed_code(target.pid) == set()
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_signals_take_the_probes_out(work, launch, number):
-    target = launch()
+def test_signals_take_the_probes_out(work, number):
+    target = launch(work)
     watcher = Watcher(work, target.pid, "--calls", "nap")
     os.kill(watcher.process.pid, number)
     watcher.finish()
     assert changed_code(target.pid) == set()
 
 
-def test_terminal_is_redrawn_without_wiping_messages(work, launch):
-    target = launch()
+def test_terminal_is_redrawn_without_wiping_messages(work):
+    target = launch(work)
     outer, inner = pty.openpty()
     sonde = work.start("sonde", "watch", "--calls", "nap", "--calls", "nothing", "--interval", "0.02", "-p",
                        str(target.pid), stdout=inner, stderr=inner, env={"TERM": "xterm"})
