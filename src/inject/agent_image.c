@@ -15,6 +15,7 @@ struct agent_image {
     struct elf_file *file;
     uint8_t *memory; /* as it is loaded, but not relocated */
     size_t constant_size;
+    size_t filled_size; /* zeros follow, which a new mapping has already */
     size_t size;
 };
 
@@ -32,11 +33,12 @@ static bool lay_out(struct agent_image *image)
         if (segment->p_vaddr > MAX_IMAGE_SIZE || segment->p_memsz > MAX_IMAGE_SIZE || !contents.size ||
             contents.size > segment->p_memsz)
             return false;
-        size_t size = MAX(image->size, whole_pages(segment->p_vaddr + segment->p_memsz));
+        size_t size = MAX(image->filled_size, whole_pages(segment->p_vaddr + contents.size));
         image->memory = xreallocarray(image->memory, size, 1);
-        memset(image->memory + image->size, 0, size - image->size);
+        memset(image->memory + image->filled_size, 0, size - image->filled_size);
         memcpy(image->memory + segment->p_vaddr, contents.data, contents.size);
-        image->size = size;
+        image->filled_size = size;
+        image->size = MAX(image->size, whole_pages(segment->p_vaddr + segment->p_memsz));
         if (!(segment->p_flags & PF_W))
             image->constant_size = size;
     }
@@ -74,7 +76,7 @@ static void relocate(const struct agent_image *image, uint8_t *memory, uint64_t 
         uint64_t offset = cursor_u64(&cursor);
         uint64_t info = cursor_u64(&cursor);
         uint64_t value = address + cursor_u64(&cursor);
-        if (ELF64_R_TYPE(info) == ARCH_RELOCATION_RELATIVE && offset <= image->size - sizeof value)
+        if (ELF64_R_TYPE(info) == ARCH_RELOCATION_RELATIVE && offset <= image->filled_size - sizeof value)
             memcpy(memory + offset, &value, sizeof value);
     }
 }
@@ -103,10 +105,10 @@ static long map_zeros(struct tracee *tracee, long address, size_t size, long pro
 /* The code goes last, so that a copy which is found again is whole. */
 static bool fill(const struct agent_image *image, const struct tracee *tracee, uint64_t address)
 {
-    SCOPED_FREE uint8_t *memory = xmemdup(image->memory, image->size);
+    SCOPED_FREE uint8_t *memory = xmemdup(image->memory, image->filled_size);
     relocate(image, memory, address);
     size_t split = image->constant_size;
-    return tracee_write(tracee, address + split, memory + split, image->size - split) &&
+    return tracee_write(tracee, address + split, memory + split, image->filled_size - split) &&
            tracee_write(tracee, address, memory, split);
 }
 
