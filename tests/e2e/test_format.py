@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from file_format import END, FILE_DATA, TABLES, Reader
-from harness import ROOT, record
+from harness import ROOT, Recording, record
 from known_file import Example
 
 # Never to be made again. `sonde archive --extract` gives the source of the program that it shows.
@@ -70,3 +70,18 @@ def test_version_1_gives_its_resources_and_its_archive(version_1):
     assert [(row["kind"], row["size"]) for row in version_1.json("archive", "--list")["files"]] == [
         ("binary", 1304), ("debug", 3752), ("source", 1415)]
     assert "static void compute(void)" in (version_1.work.path / "out/tmp/demo/demo.c").read_text()
+
+
+def test_version_1_gives_its_calls_heap_locks_and_io(work):
+    """Like the other fixture, this one is never to be made again."""
+    shutil.copy(ROOT / "tests/fixtures/version1-collectors.sonde", work.path / "x.sonde")
+    recording = Recording(work, "x.sonde")
+    totals = {"calls": 11, "call-time": 19821, "allocs": 13, "alloc-bytes": 10340, "leaks": 10, "leak-bytes": 5500,
+              "lock-wait": 54753684, "lock-blame": 54404947, "deadlocks": 1, "io-ops": 3, "write-bytes": 41}
+    assert {metric: recording.total(metric) for metric in totals} == totals
+    assert recording.stacks(metric="leak-bytes").through("main", "leak").total == 5500
+    lock = recording.report("--view", "locks")["rows"][0]
+    assert (lock["lock"], lock["holder"], lock["waiter"]) == ("outer", "main", "forward")
+    assert [(row["file"], row["write_bytes"]) for row in recording.report("--view", "io")["rows"]] == [
+        ("/tmp/sonde/run/out.txt", 41)]
+    assert "leak(1000) = 1000" in work.sonde("replay", "x.sonde").check().stdout
