@@ -28,8 +28,9 @@ LAYERS_BELOW = {
     "front": ("freestanding", "services", "collection", "analysis"),
 }
 
-# What a compiler may refer to even in freestanding code, and the data by which the agent finds the loaded libraries.
-FREESTANDING_MAY_NEED = {"memcpy", "memmove", "memset", "memcmp", "_GLOBAL_OFFSET_TABLE_", "_DYNAMIC", "_r_debug"}
+# What a compiler may refer to even in freestanding code, and the data by which the agent finds itself and the libraries.
+FREESTANDING_MAY_NEED = {"memcpy", "memmove", "memset", "memcmp", "_GLOBAL_OFFSET_TABLE_", "_DYNAMIC", "_r_debug",
+                         "__ehdr_start", "__etext"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

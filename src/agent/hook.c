@@ -104,8 +104,9 @@ __attribute__((noinline)) static bool await_room(struct wire_seat *seat)
 {
     _Atomic uint32_t nobody = 0;
     for (uint64_t naps = 0;; naps++) {
-        seat->event_limit = seat->event_tail + EVENT_RING_UNITS - RING_SLACK;
-        if (seat->event_head + (naps ? EVENT_RING_UNITS / 2 : 0) < seat->event_limit)
+        uint64_t tail = seat->event_tail;
+        seat->event_limit = tail + EVENT_RING_UNITS - RING_SLACK;
+        if (seat->event_head < (naps ? tail + EVENT_RING_RESUME : seat->event_limit))
             return true;
         if (!desk_is_live())
             return false;

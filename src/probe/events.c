@@ -5,7 +5,7 @@
 bool seat_skip_event(struct seat *seat, bool is_padding, size_t units)
 {
     if (!is_padding && !seat->has_ended && !seat->is_past_hole &&
-        seat->event_head - seat->event_tail < EVENT_RING_UNITS / 2)
+        seat->event_head - seat->event_tail < EVENT_HOLE_PATIENCE)
         return false;
     seat->event_tail += is_padding ? units : 1;
     const struct event_header *next = &seat->shared->events[seat->event_tail % EVENT_RING_UNITS];

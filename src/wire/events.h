@@ -9,6 +9,10 @@
 
 enum { EVENT_RING_UNITS = 128 * 1024, MAX_EVENT_PAYLOAD = 8192, MAX_EVENT_FRAMES = 1024, MAX_STACK_DEPTH = 65536 };
 
+/* A writer whose ring is full goes on once no more than EVENT_RING_RESUME units are unread. So the reader must give up
+ * on an unsealed record with fewer than that behind it, or each would wait for the other. */
+enum { EVENT_RING_RESUME = EVENT_RING_UNITS / 2, EVENT_HOLE_PATIENCE = EVENT_RING_RESUME / 2 };
+
 /* Each collector numbers its own kinds from its first. */
 enum { HOOK_EVENT_STACK = 1, HOOK_EVENTS_OF_HEAP = 64, HOOK_EVENTS_OF_LOCKS = 128, HOOK_EVENTS_OF_IO = 192 };
 

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness import record
-from live_probes import Recorder, changed_code, launch  # noqa: F401
+from live_probes import Recorder, changed_code, launch
 
 ALL = ("--heap", "--locks", "--io")
 PLAIN = ("-fno-builtin", "-fno-optimize-sibling-calls", "-pthread", "-w")
@@ -110,8 +110,8 @@ def test_every_metric_has_one_total_in_every_output(work):
 
 
 @pytest.mark.parametrize("threads", ["tsh", "fd"])
-def test_visits_leave_the_target_as_it_was(work, launch, threads):  # noqa: F811
-    target = launch("hammer.cpp", threads)
+def test_visits_leave_the_target_as_it_was(work, threads):
+    target = launch(work, "hammer.cpp", threads)
     for extra in [(), ("--calls", "hot_*"), ("--engine", "timer"), ("--no-cpu",)]:
         work.sonde("record", "-o", "x.sonde", "-p", str(target.pid), "--duration", "0.1", *ALL, *extra).check()
     if "d" not in threads:
@@ -119,8 +119,8 @@ def test_visits_leave_the_target_as_it_was(work, launch, threads):  # noqa: F811
     assert target.finish().check().stdout == "0 faults\n"
 
 
-def test_target_outlives_a_killed_recorder(work, launch):  # noqa: F811
-    target = launch("hammer.cpp", "tth")
+def test_target_outlives_a_killed_recorder(work):
+    target = launch(work, "hammer.cpp", "tth")
     for _ in range(2):
         recorder = Recorder(work, target.pid, *ALL)
         os.kill(recorder.process.pid, signal.SIGKILL)
