@@ -28,7 +28,7 @@ LAYERS_BELOW = {
     "front": ("freestanding", "services", "collection", "analysis"),
 }
 
-# What a compiler may refer to even in freestanding code, and the data by which the agent finds itself and the libraries.
+# What a compiler may refer to even in freestanding code, and the data by which the agent finds loaded code.
 FREESTANDING_MAY_NEED = {"memcpy", "memmove", "memset", "memcmp", "_GLOBAL_OFFSET_TABLE_", "_DYNAMIC", "_r_debug",
                          "__ehdr_start", "__etext"}
 

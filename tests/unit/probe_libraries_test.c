@@ -53,7 +53,7 @@ static void use_libc(struct buffer *text)
 
 static void probe_library(struct patcher *patcher, void *library)
 {
-    struct link_map *map;
+    struct link_map *map = NULL;
     require(library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0, "a library");
     patcher_open(patcher, map->l_name, map->l_addr);
     function_index_match(patcher->index, "*", true, &patcher->functions);
