@@ -35,6 +35,11 @@ enum {
                                                 ".size " #name ", . - " #name "\n.popsection")
 #define ARCH_QUOTE(value) #value
 
+static inline uint64_t arch_whole_pages(uint64_t size)
+{
+    return (size + ARCH_PAGE_SIZE - 1) & -(uint64_t)ARCH_PAGE_SIZE;
+}
+
 /* For a loop that waits without the kernel. */
 static inline void arch_relax(void)
 {

@@ -19,11 +19,6 @@ struct agent_image {
     size_t size;
 };
 
-static size_t whole_pages(size_t size)
-{
-    return (size + ARCH_PAGE_SIZE - 1) & ~(size_t)(ARCH_PAGE_SIZE - 1);
-}
-
 static bool lay_out(struct agent_image *image)
 {
     vec_for(segment, &image->file->segments) {
@@ -33,12 +28,12 @@ static bool lay_out(struct agent_image *image)
         if (segment->p_vaddr > MAX_IMAGE_SIZE || segment->p_memsz > MAX_IMAGE_SIZE || !contents.size ||
             contents.size > segment->p_memsz)
             return false;
-        size_t size = MAX(image->filled_size, whole_pages(segment->p_vaddr + contents.size));
+        size_t size = MAX(image->filled_size, arch_whole_pages(segment->p_vaddr + contents.size));
         image->memory = xreallocarray(image->memory, size, 1);
         memset(image->memory + image->filled_size, 0, size - image->filled_size);
         memcpy(image->memory + segment->p_vaddr, contents.data, contents.size);
         image->filled_size = size;
-        image->size = MAX(image->size, whole_pages(segment->p_vaddr + segment->p_memsz));
+        image->size = MAX(image->size, arch_whole_pages(segment->p_vaddr + segment->p_memsz));
         if (!(segment->p_flags & PF_W))
             image->constant_size = size;
     }

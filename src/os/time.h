@@ -1,6 +1,7 @@
 /* The system's clocks, in nanoseconds. */
 #pragma once
 
+#include <sys/time.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -8,6 +9,11 @@
 static inline uint64_t timespec_to_time(struct timespec value)
 {
     return (uint64_t)value.tv_sec * SECOND + (uint64_t)value.tv_nsec;
+}
+
+static inline uint64_t timeval_to_time(struct timeval value)
+{
+    return (uint64_t)value.tv_sec * SECOND + (uint64_t)value.tv_usec * MICROSECOND;
 }
 
 static inline struct timespec time_to_timespec(uint64_t time)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "arch/host.h"
 #include "os/file.h"
 #include "os/process.h"
 
@@ -15,16 +16,12 @@ struct making {
     uint64_t address;
 };
 
-static uint64_t whole_pages(uint64_t size)
-{
-    return (size + ARCH_PAGE_SIZE - 1) & -(uint64_t)ARCH_PAGE_SIZE;
-}
-
 uint64_t region_size(const struct region_request *request)
 {
     size_t count = request->selection->sites.count;
     /* The worst entry holds a patch that reaches as far as a short branch, twice. */
-    return whole_pages(CODE_OFFSET + plan_code_size(request->plan) + count * USUAL_LOG_ENTRY + MIN(count, 256) * 512);
+    return arch_whole_pages(CODE_OFFSET + plan_code_size(request->plan) + count * USUAL_LOG_ENTRY +
+                            MIN(count, 256) * 512);
 }
 
 static size_t read_unpatched(void *context, uint64_t address, void *data, size_t size)
@@ -162,7 +159,7 @@ struct region *region_create(const struct region_request *request, uint64_t addr
         add_island_page(region, island->address + ISLAND_SIZE - 1);
     }
     write_contents(region, request);
-    region->range = (struct address_range){address, address + whole_pages(region->contents.size)};
+    region->range = (struct address_range){address, address + arch_whole_pages(region->contents.size)};
     return region;
 }
 

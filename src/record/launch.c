@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "os/file.h"
 #include "os/process.h"
+#include "os/time.h"
 #include "record/control.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
@@ -146,11 +146,6 @@ struct error *launcher_start(struct launcher *launcher, char *const *command, ch
     }
     launcher->pid = pid;
     return NULL;
-}
-
-static uint64_t timeval_to_time(struct timeval value)
-{
-    return (uint64_t)value.tv_sec * SECOND + (uint64_t)value.tv_usec * MICROSECOND;
 }
 
 bool launcher_has_zombie(const struct launcher *launcher)

@@ -202,11 +202,6 @@ void resources_sample(struct tasks *tasks, uint64_t now)
         sample_process(tasks, *process, now);
 }
 
-static uint64_t timeval_to_time(struct timeval value)
-{
-    return (uint64_t)value.tv_sec * SECOND + (uint64_t)value.tv_usec * MICROSECOND;
-}
-
 /* Finer than /proc, and with the threads that have gone; but children that it has reaped would be mixed in. */
 static void read_final_usage(struct reading *reading)
 {
